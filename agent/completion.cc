@@ -71,6 +71,8 @@ std::vector<std::string> candidates(const CLI::App& app, const std::vector<std::
   if (words.front() == "top") return {"pods", "containers", "nodes"};
   if (words.front() == "completion") return {"bash", "zsh", "fish"};
   if (words.front() == "explain") return names_from_cluster(words, {"get", "pods"}, false);
+  if (words.front() == "suggest" || words.front() == "history")
+    return names_from_cluster(words, {"get", "deployments,statefulsets,daemonsets,cronjobs"}, true);
   if (words.front() == "scale") return names_from_cluster(words, {"get", "deployments,statefulsets,replicasets"}, true);
   return {};
 }
@@ -79,7 +81,8 @@ std::vector<std::string> candidates(const CLI::App& app, const std::vector<std::
 
 void add_completion_command(CLI::App& app, Action& chosen) {
   static std::string shell;
-  Flags flags(app, "completion", "Print a script that completes podcost's words in a shell");
+  Flags flags(app, "completion", "Print a script that completes podcost's words in a shell",
+              {"bash >/etc/bash_completion.d/podcost"});
   flags.choice("shell", shell, {"bash", "zsh", "fish"}, "The shell")->required();
   flags.on_run(chosen, [] {
     fmt::print("{}", kScripts.at(shell));

@@ -15,13 +15,23 @@ using Action = std::function<Result<>()>;
 
 class Flags {
  public:
-  Flags(CLI::App& parent, const std::string& name, const std::string& description)
+  // Each example is what follows the command's name.
+  Flags(CLI::App& parent, const std::string& name, const std::string& description,
+        const std::vector<std::string>& examples)
       : command_(*parent.add_subcommand(name, description)) {
+    std::string footer = "Examples:";
+    for (const std::string& example : examples)
+      footer += fmt::format("\n  {}", trim(fmt::format("{} {} {}", parent.get_name(), name, example)));
+    command_.footer(footer);
     command_.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   }
 
   CLI::Option* text(const std::string& name, std::string& value, const std::string& help) {
     return command_.add_option(name, value, help)->default_str(value);
+  }
+
+  CLI::Option* rest(const std::string& name, std::vector<std::string>& values, const std::string& help) {
+    return command_.add_option(name, values, help)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   }
 
   CLI::Option* choice(const std::string& name, std::string& value, const std::vector<std::string>& choices,
@@ -33,10 +43,10 @@ class Flags {
     return command_.add_flag(name, value, help);
   }
 
-  // A flag that may have a value after "=", as kubectl's --dry-run does.
+  // A flag that may have a value after "=", as kubectl's --dry-run does. Without one it is "true".
   CLI::Option* optional_word(const std::string& name, std::string& value, const std::vector<std::string>& choices,
                              const std::string& help) {
-    return command_.add_flag(name, value, help)->check(CLI::IsMember(choices));
+    return command_.add_flag(name, value, help)->check(CLI::IsMember(choices).description(""));
   }
 
   template <typename T>

@@ -32,9 +32,12 @@ std::vector<std::string> as_kubectl_takes(const CLI::App& app, const std::vector
 
 int main(int argc, char** argv) {
   const bool is_plugin = argc > 0 && std::string_view(argv[0]).ends_with("kubectl-podcost");
-  CLI::App app("Tells Kubernetes what each pod would cost to lose, and gives containers memory before they are killed.",
-               is_plugin ? "kubectl podcost" : "podcost");
+  CLI::App app(
+      "Keeps busy pods' work through scale-ins, rollouts and drains, and gives containers memory before they are "
+      "killed.",
+      is_plugin ? "kubectl podcost" : "podcost");
   app.set_version_flag("--version", "podcost " PODCOST_VERSION);
+  app.footer(fmt::format("Examples:\n  {0} status\n  {0} top pods -A\n  {0} history -A", app.get_name()));
   app.require_subcommand(0, 1);
   podcost::Action action;
   podcost::add_user_commands(app, action);

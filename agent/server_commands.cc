@@ -1,8 +1,8 @@
 // The flags of the commands that run in the cluster.
 #include "agent/base/encoding.h"
-#include "agent/cli/install.h"
 #include "agent/flags.h"
 #include "agent/hub/options.h"
+#include "agent/install/install.h"
 #include "agent/node/run.h"
 
 namespace podcost {
@@ -29,7 +29,7 @@ void declare_scope(Flags& flags, const std::string& name, node::Scope& scope, co
 void add_agent(CLI::App& app, Action& chosen) {
   static node::Options o;
   static PodFlags common;
-  Flags flags(app, "agent", "Run the node agent (a DaemonSet)");
+  Flags flags(app, "agent", "Run the node agent (a DaemonSet)", {"--node-name node-1 --dry-run"});
   flags.text("--node-name", o.node_name, "The node that this agent runs on")->envname("NODE_NAME");
   flags.text("--listen", o.listen, "Where to serve metrics, health and readings");
   flags.toggle("--dry-run", o.dry_run, "Measure, and log what would be written, but write nothing");
@@ -51,15 +51,18 @@ void add_agent(CLI::App& app, Action& chosen) {
   flags.toggle("--resize", o.resize, "Resize the pods that ask for it");
   flags.duration("--resize-settle", o.resize_settle, 1s,
                  "How long use must last before requests follow it, or anything is given back");
+  flags.toggle("--host-pid", o.host_pid, "The agent sees the node's processes, so network readings need no warning");
   flags.toggle("--hub", o.hub, "A hub is installed, so OnScaleDown needs no warning");
+  flags.toggle("--hold", o.hold, "The hold's webhook is installed, so pods with hold-for are held");
+  flags.duration("--hold-longest", o.hold_longest, 1s, "The cap on every hold-for");
   flags.list("--callers", o.callers,
-             "Users who may make the agent probe or publish; by default podcost-hub and podcost-refresh");
+             "Users who may make the agent probe, publish or hold; by default podcost-hub and podcost-refresh");
   common.declare(flags);
   flags.on_run(chosen, []() -> Result<> {
     if (o.node_name.empty())
       return fail("the node's name is missing; pass --node-name, or set NODE_NAME from spec.nodeName");
     if (o.cost_annotation.empty() || url_escape(o.cost_annotation, "/") != o.cost_annotation) {
-      return fail("--cost-annotation: expected an annotation key such as {}", kube::kDeletionCostKey);
+      return fail("--cost-annotation: expected an annotation key such as {}", model::kDeletionCostKey);
     }
     return common.run([](const kube::Connection& connection) { return node::run(connection, o); });
   });
@@ -68,7 +71,8 @@ void add_agent(CLI::App& app, Action& chosen) {
 void add_hub(CLI::App& app, Action& chosen) {
   static hub::Options o;
   static PodFlags common;
-  Flags flags(app, "hub", "Run the scale-down gate, the VPA recommender and the metrics API (a Deployment)");
+  Flags flags(app, "hub", "Run the scale-down gate, the hold, the VPA recommender and the metrics API (a Deployment)",
+              {"--gate-deadline 1500ms --custom-metrics"});
   flags.text("--listen", o.listen, "Where to serve metrics, health and KEDA's JSON");
   flags.text("--tls-listen", o.tls_listen, "Where to serve the webhook and the custom metrics API");
   flags.text("--tls-dir", o.tls_dir, "The folder with tls.crt and tls.key");
@@ -82,6 +86,9 @@ void add_hub(CLI::App& app, Action& chosen) {
   flags.number("--gate-calls-per-second", o.gate_calls_per_second, 0.001,
                "Scale-downs of one ReplicaSet that the gate acts on");
   flags.number("--gate-call-burst", o.gate_call_burst, 1, "How many of them may come at once");
+  flags.duration("--hold-longest", o.hold_longest, 1s, "The cap on every hold-for");
+  flags.duration("--stop-delay", o.stop_delay, 0s,
+                 "How long the hub goes on answering after SIGTERM, until it is out of its Service");
   flags.toggle("--custom-metrics", o.custom_metrics, "Serve custom.metrics.k8s.io");
   flags.text("--recommender-name", o.recommender_name,
              "The name by which a VerticalPodAutoscaler asks for this recommender");
@@ -90,6 +97,8 @@ void add_hub(CLI::App& app, Action& chosen) {
   flags.duration("--lease-duration", o.lease_duration, 1s, "How long a silent leader keeps its Lease");
   flags.number("--oom-floor-cap", o.oom_floor_cap, 1.2,
                "OOM kills raise memory to at most this many times the first limit killed");
+  flags.duration("--decrease-after", o.decrease_after, 0s,
+                 "How much history a recommendation needs to go under the present request");
   common.declare(flags);
   flags.on_run(chosen, [] {
     if (o.identity.empty()) o.identity = "hub-" + random_hex(8);
@@ -98,16 +107,17 @@ void add_hub(CLI::App& app, Action& chosen) {
 }
 
 void add_certs(CLI::App& app, Action& chosen) {
-  static cli::CertsOptions o;
+  static install::CertsOptions o;
   static PodFlags common;
-  Flags flags(app, "certs", "Make or renew the hub's certificate and secret (the chart's Jobs)");
+  Flags flags(app, "certs", "Make or renew the hub's certificate and secret (the chart's Jobs)", {"--prepare"});
   flags.toggle("--prepare", o.prepare, "Only make the Secrets; the webhook does not exist yet");
   flags.toggle("--custom-metrics", o.custom_metrics,
                "Look after the APIService too, and refuse if another provider holds its group");
   flags.toggle("--external-tls", o.external_tls, "Leave the certificate to another, such as cert-manager");
   common.declare(flags);
-  flags.on_run(chosen,
-               [] { return common.run([](const kube::Connection& connection) { return cli::certs(connection, o); }); });
+  flags.on_run(chosen, [] {
+    return common.run([](const kube::Connection& connection) { return install::certs(connection, o); });
+  });
 }
 
 }  // namespace

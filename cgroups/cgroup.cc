@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <cstring>
 
@@ -12,6 +13,9 @@ namespace podcost::cgroups {
 namespace {
 
 using std::chrono::microseconds;
+
+// crun makes its leaf after the cgroup, and long before the two have used this much.
+constexpr std::chrono::seconds kMostCpuBeforeLeaf{1};
 
 File open_events(const Hierarchy& hierarchy, const std::string& path) {
   return File::open(hierarchy.memory + path + (hierarchy.version == 2 ? "/memory.events" : "/memory.oom_control"));
@@ -27,6 +31,19 @@ std::optional<Kills> kills_in(const File& events, Buffer& buffer) {
   std::optional<int64_t> processes, groups;
   parse_fields(*text, {{"oom_kill", &processes}, {"oom_group_kill", &groups}});
   return Kills{processes.value_or(0), groups.value_or(0)};
+}
+
+// Returns the CPU time. Throttling only ever rises in `usage`: under two equal quotas, either cgroup may count it.
+std::optional<int64_t> parse_v2_cpu(std::string_view text, Usage& usage) {
+  std::optional<int64_t> cpu, periods, throttled_periods, throttled;
+  parse_fields(text, {{"usage_usec", &cpu},
+                      {"nr_periods", &periods},
+                      {"nr_throttled", &throttled_periods},
+                      {"throttled_usec", &throttled}});
+  usage.periods = std::max(usage.periods, periods.value_or(0));
+  usage.throttled_periods = std::max(usage.throttled_periods, throttled_periods.value_or(0));
+  usage.throttled = std::max(usage.throttled, microseconds(throttled.value_or(0)));
+  return cpu;
 }
 
 }  // namespace
@@ -50,6 +67,8 @@ tl::expected<Cgroup, std::string> Cgroup::open(const Hierarchy& hierarchy, const
     cgroup.cpu_stat_ = needed(File::open(memory + "/cpu.stat"));
     cgroup.cpu_pressure_ = File::open(memory + "/cpu.pressure");
     cgroup.memory_pressure_ = File::open(memory + "/memory.pressure");
+    cgroup.swap_ = File::open(memory + "/memory.swap.current");
+    cgroup.sought_leaf_ = memory + "/container";
   } else {
     cgroup.cpu_usage_ = needed(File::open(hierarchy.cpuacct + path + "/cpuacct.usage"));
     cgroup.cpu_stat_ = File::open(hierarchy.cpu + path + "/cpu.stat");
@@ -58,14 +77,14 @@ tl::expected<Cgroup, std::string> Cgroup::open(const Hierarchy& hierarchy, const
   return cgroup;
 }
 
-std::optional<Usage> Cgroup::read() const {
+std::optional<Usage> Cgroup::read() {
   Buffer buffer;
   Usage usage;
   if (!read_activity(usage, buffer) || !read_rest(usage, buffer)) return std::nullopt;
   return usage;
 }
 
-std::optional<Usage> Cgroup::read_since(const Usage& last) const {
+std::optional<Usage> Cgroup::read_since(const Usage& last) {
   Buffer buffer;
   Usage usage = last;
   if (!read_activity(usage, buffer)) return std::nullopt;
@@ -76,14 +95,7 @@ std::optional<Usage> Cgroup::read_since(const Usage& last) const {
 bool Cgroup::read_activity(Usage& usage, Buffer& buffer) const {
   std::optional<int64_t> cpu;
   if (version_ == 2) {
-    std::optional<int64_t> periods, throttled_periods, throttled;
-    parse_fields(cpu_stat_.read(buffer).value_or(""), {{"usage_usec", &cpu},
-                                                       {"nr_periods", &periods},
-                                                       {"nr_throttled", &throttled_periods},
-                                                       {"throttled_usec", &throttled}});
-    usage.periods = periods.value_or(0);
-    usage.throttled_periods = throttled_periods.value_or(0);
-    usage.throttled = microseconds(throttled.value_or(0));
+    cpu = parse_v2_cpu(cpu_stat_.read(buffer).value_or(""), usage);
   } else if (const auto nanoseconds = parse_count(cpu_usage_.read(buffer).value_or(""))) {
     cpu = *nanoseconds / 1000;
   }
@@ -94,7 +106,7 @@ bool Cgroup::read_activity(Usage& usage, Buffer& buffer) const {
   return true;
 }
 
-bool Cgroup::read_rest(Usage& usage, Buffer& buffer) const {
+bool Cgroup::read_rest(Usage& usage, Buffer& buffer) {
   if (version_ == 1 && cpu_stat_.is_open()) {
     const auto text = cpu_stat_.read(buffer);
     if (!text) return false;
@@ -110,15 +122,34 @@ bool Cgroup::read_rest(Usage& usage, Buffer& buffer) const {
   if (!read_memory_stat(usage, buffer)) return false;
   usage.peak = parse_count(peak_.read(buffer).value_or(""));
   usage.limit = parse_limit(limit_.read(buffer).value_or(""));
+  if (!sought_leaf_.empty()) seek_leaf(usage.cpu);
+  if (leaf_limit_.is_open() && !read_leaf(usage, buffer)) return false;
   // Last, and required: if it can be read, the files before it were not missing for the cgroup having gone.
   const auto kills = kills_in(events_, buffer);
   if (kills) usage.kills = *kills;
   return kills.has_value();
 }
 
+// Under runc there is none, and a look costs more than a read. So a quiet container is looked into ever more seldom.
+void Cgroup::seek_leaf(microseconds cpu) {
+  const bool is_last_look = cpu > kMostCpuBeforeLeaf;
+  if (!std::has_single_bit(++reads_without_leaf_) && !is_last_look) return;
+  leaf_limit_ = File::open(sought_leaf_ + "/memory.max");
+  if (leaf_limit_.is_open()) leaf_cpu_stat_ = File::open(sought_leaf_ + "/cpu.stat");
+  if (leaf_limit_.is_open() || is_last_look) sought_leaf_.clear();
+}
+
+bool Cgroup::read_leaf(Usage& usage, Buffer& buffer) const {
+  parse_v2_cpu(leaf_cpu_stat_.read(buffer).value_or(""), usage);
+  const auto text = leaf_limit_.read(buffer);
+  if (!text) return false;
+  if (const auto limit = parse_limit(*text)) usage.limit = std::min(*limit, usage.limit.value_or(*limit));
+  return true;
+}
+
 bool Cgroup::read_memory_stat(Usage& usage, Buffer& buffer) const {
   const std::string_view text = memory_stat_.read(buffer).value_or("");
-  std::optional<int64_t> anonymous, inactive, shared, stacks, tables, sockets, slab;
+  std::optional<int64_t> anonymous, inactive, shared, stacks, tables, sockets, slab, scanned, swapped, in_both;
   if (version_ == 2) {
     parse_fields(text, {{"anon", &anonymous},
                         {"inactive_file", &inactive},
@@ -126,15 +157,22 @@ bool Cgroup::read_memory_stat(Usage& usage, Buffer& buffer) const {
                         {"kernel_stack", &stacks},
                         {"pagetables", &tables},
                         {"sock", &sockets},
-                        {"slab_unreclaimable", &slab}});
+                        {"swapcached", &in_both},
+                        {"slab_unreclaimable", &slab},
+                        {"pgscan", &scanned}});
+    // Only a cgroup that has been reclaimed from can have anything in swap.
+    if (scanned != 0) swapped = parse_count(swap_.read(buffer).value_or(""));
   } else {
-    parse_fields(text, {{"total_rss", &anonymous}, {"total_inactive_file", &inactive}, {"total_shmem", &shared}});
+    parse_fields(text, {{"total_rss", &anonymous},
+                        {"total_inactive_file", &inactive},
+                        {"total_shmem", &shared},
+                        {"total_swap", &swapped}});
   }
   if (!anonymous || !inactive) return false;
   usage.anonymous = *anonymous;
   usage.working_set = std::max<Bytes>(0, usage.current - *inactive);
   usage.need = *anonymous + shared.value_or(0) + stacks.value_or(0) + tables.value_or(0) + sockets.value_or(0) +
-               slab.value_or(0);
+               slab.value_or(0) + std::max<Bytes>(0, swapped.value_or(0) - in_both.value_or(0));
   return true;
 }
 

@@ -28,7 +28,7 @@ tl::expected<Hierarchy, std::string> find_hierarchy() {
   const std::string memory = mount_point("memory");
   if (memory.empty()) return tl::make_unexpected("the memory controller is not mounted");
   if (path_exists(memory + "/cgroup.controllers")) return Hierarchy{2, memory, memory, memory};
-  Hierarchy found{1, memory, mount_point("cpu"), mount_point("cpuacct")};
+  Hierarchy found{1, memory, mount_point("cpu"), mount_point("cpuacct"), mount_point("pids")};
   if (found.cpuacct.empty()) return tl::make_unexpected("the cpuacct controller is not mounted");
   return found;
 }
@@ -38,7 +38,7 @@ tl::expected<Hierarchy, std::string> hierarchy_under(const std::string& root) {
   const auto controller = [&](const char* name) {
     return path_exists(root + "/" + name) ? root + "/" + name : root + "/cpu,cpuacct";
   };
-  Hierarchy found{1, root + "/memory", controller("cpu"), controller("cpuacct")};
+  Hierarchy found{1, root + "/memory", controller("cpu"), controller("cpuacct"), root + "/pids"};
   if (path_exists(found.memory) && path_exists(found.cpuacct)) return found;
   return tl::make_unexpected(fmt::format("{} holds no cgroup hierarchy", root));
 }

@@ -6,12 +6,13 @@
 
 namespace podcost::cgroups {
 
-// On v2 the three paths are the same. A hybrid host counts as v1.
+// On v2 the first three paths are the same. A hybrid host counts as v1.
 struct Hierarchy {
   int version = 2;
   std::string memory;
   std::string cpu;
   std::string cpuacct;
+  std::string pids;  // v1 only; empty if it is not mounted
 };
 
 // Asks libcgroup, which reads the mount table.

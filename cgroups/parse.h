@@ -1,9 +1,10 @@
-// The text formats of cgroup files.
+// The text formats of cgroup files, and of those under /proc/PID.
 #pragma once
 
 #include <initializer_list>
 #include <string_view>
 
+#include "cgroups/sockets.h"
 #include "cgroups/usage.h"
 
 namespace podcost::cgroups {
@@ -24,5 +25,20 @@ void parse_fields(std::string_view text, std::initializer_list<Field> fields);
 
 // The total of a pressure file's "some" line.
 std::optional<std::chrono::microseconds> parse_stall(std::string_view text);
+
+// `stat`: when the process began, in ticks since the boot.
+std::optional<int64_t> parse_start_ticks(std::string_view text);
+
+// `net/snmp`.
+std::optional<TcpCounters> parse_tcp_counters(std::string_view text);
+
+// `net/sockstat` or `net/sockstat6`: the TCP sockets of that family that listen or are connected.
+std::optional<int64_t> parse_tcp_in_use(std::string_view text);
+
+// A row of `net/tcp` or `net/tcp6`: its local port, if it is an established connection.
+std::optional<uint16_t> parse_established_port(std::string_view row);
+
+// A line of `net/dev`: the bytes sent and received; nothing for a heading or for loopback.
+std::optional<int64_t> parse_interface_bytes(std::string_view line);
 
 }  // namespace podcost::cgroups

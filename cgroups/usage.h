@@ -25,7 +25,7 @@ struct Usage {
   Bytes current = 0;
   Bytes working_set = 0;
   Bytes anonymous = 0;
-  Bytes need = 0;  // what the kernel cannot reclaim: anonymous memory, tmpfs files, its own structures
+  Bytes need = 0;  // what the kernel cannot drop: anonymous memory and tmpfs files, swapped too; its own structures
   std::optional<Bytes> limit;
   std::optional<Bytes> peak;  // over the cgroup's life, with page cache
   Kills kills;

@@ -4,12 +4,23 @@
 #include <zlib.h>
 
 #include <array>
-
-#include "probes/number.h"
+#include <boost/locale/utf.hpp>
+#include <iterator>
 
 namespace podcost::probes {
 
 using namespace std::string_view_literals;
+
+void Utf8Writer::append(std::string& text, char32_t unit) {
+  namespace utf = boost::locale::utf;
+  using Utf16 = utf::utf_traits<char16_t>;
+  if (unit <= 0xFFFF && Utf16::is_first_surrogate(unit)) {
+    first_surrogate_ = unit;
+    return;
+  }
+  if (unit <= 0xFFFF && Utf16::is_second_surrogate(unit)) unit = Utf16::combine_surrogate(first_surrogate_, unit);
+  utf::utf_traits<char>::encode(utf::is_valid_codepoint(unit) ? unit : U'\uFFFD', std::back_inserter(text));
+}
 
 void Inflater::Close::operator()(z_stream* stream) const {
   inflateEnd(stream);
@@ -100,13 +111,7 @@ Trouble Transcoder::convert(std::string_view bytes) {
   for (const unsigned char byte : bytes) {
     unit_ = big_endian_ ? unit_ << 8 | byte : unit_ | char32_t{byte} << (8 * filled_);
     if (++filled_ < width_) continue;
-    if (unit_ >= 0xD800 && unit_ < 0xDC00) {
-      high_surrogate_ = unit_;
-    } else if (unit_ >= 0xDC00 && unit_ < 0xE000) {
-      append_utf8(text, 0x10000 + ((high_surrogate_ & 0x3FF) << 10) + (unit_ & 0x3FF));
-    } else {
-      append_utf8(text, unit_);
-    }
+    writer_.append(text, unit_);
     unit_ = 0;
     filled_ = 0;
   }

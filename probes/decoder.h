@@ -14,6 +14,16 @@ namespace podcost::probes {
 
 using Sink = std::function<Trouble(std::string_view)>;
 
+// Writes UTF-16 or UTF-32 as UTF-8, a code unit at a time. Half a surrogate pair never swallows the character after it,
+// as it would in Boost's utf_to_utf: that could be a string's closing quote.
+class Utf8Writer {
+ public:
+  void append(std::string& text, char32_t unit);
+
+ private:
+  char16_t first_surrogate_ = 0;
+};
+
 // Undoes gzip and zlib compression, and passes anything else on.
 class Inflater {
  public:
@@ -51,7 +61,7 @@ class Transcoder {
   bool big_endian_ = false;
   int filled_ = 0;
   char32_t unit_ = 0;
-  char32_t high_surrogate_ = 0;
+  Utf8Writer writer_;
 };
 
 }  // namespace podcost::probes

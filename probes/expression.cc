@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "probes/number.h"
-
 namespace podcost::probes {
 namespace {
 
@@ -26,53 +24,56 @@ double combine(Expression::Node::Kind kind, double left, double right) {
   }
 }
 
-bool is_name(std::string_view text) {
-  return !text.empty() && starts_name(text[0]) && std::all_of(text.begin(), text.end(), continues_name);
+struct Operand {
+  double value = kNoValue;
+  bool is_constant = false;
+  std::optional<double> fallback;
+};
+
+Operand operate(Expression::Node::Kind kind, const Operand& left, const Operand& right) {
+  Operand result{combine(kind, left.value, right.value), left.is_constant && right.is_constant,
+                 left.fallback ? left.fallback : right.fallback};
+  if (kind != Expression::Node::Kind::first) return result;
+  if (!std::isnan(left.value)) {
+    result.fallback = left.fallback;
+  } else {
+    result.fallback = right.is_constant ? right.value : right.fallback;
+  }
+  return result;
 }
 
 }  // namespace
 
-std::optional<double> Expression::evaluate(const Lookup& lookup) const {
-  std::vector<double> values;
-  values.reserve(nodes_.size());
+Expression::Evaluation Expression::work_out(const Lookup& lookup, double unix_seconds) const {
+  using Kind = Node::Kind;
+  Evaluation evaluation;
+  std::vector<Operand> operands;
+  operands.reserve(nodes_.size());
   for (const Node& node : nodes_) {
-    if (node.kind == Node::Kind::number) {
-      values.push_back(node.number);
-    } else if (node.kind == Node::Kind::reading || node.kind == Node::Kind::rate) {
-      values.push_back(lookup(readings_[node.left], node.kind == Node::Kind::rate).value_or(kNoValue));
+    if (node.kind == Kind::number) {
+      operands.push_back({.value = node.number, .is_constant = true});
+    } else if (node.kind == Kind::time) {
+      operands.push_back({.value = unix_seconds});
+    } else if (node.kind == Kind::reading || node.kind == Kind::rate) {
+      operands.push_back({.value = lookup(readings_[node.left], node.kind == Kind::rate).value_or(kNoValue)});
+    } else if (node.kind == Kind::subtract && nodes_[node.left].kind == Kind::time && operands[node.right].value == 0 &&
+               !operands[node.right].is_constant) {
+      // With no job, `min(started)` is 0, and the idle pod would seem to have worked since 1970.
+      evaluation.lacks_a_time = true;
+      operands.emplace_back();
     } else {
-      values.push_back(combine(node.kind, values[node.left], values[node.right]));
+      operands.push_back(operate(node.kind, operands[node.left], operands[node.right]));
     }
   }
-  if (values.empty() || std::isnan(values.back())) return std::nullopt;
-  return values.back();
+  if (!operands.empty() && !std::isnan(operands.back().value)) {
+    evaluation.value = operands.back().value;
+    evaluation.fallback = operands.back().fallback;
+  }
+  return evaluation;
 }
 
 bool Expression::needs_reply() const {
   return std::any_of(readings_.begin(), readings_.end(), [](const Reading& reading) { return !reading.of_cgroup; });
-}
-
-std::string quoted(std::string_view text) {
-  std::string result = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\' || c == '\n') result += '\\';
-    result += c == '\n' ? 'n' : c;
-  }
-  return result + '"';
-}
-
-std::string spell_label(std::string_view label) { return is_name(label) ? std::string(label) : quoted(label); }
-
-void spell(std::string& path, const Step& step) {
-  if (step.kind == Step::Kind::any) {
-    path += "[*]";
-  } else if (step.kind == Step::Kind::index) {
-    path += '[' + std::to_string(step.index) + ']';
-  } else if (is_name(step.key) && (!path.empty() || step.key != "cgroup")) {
-    path += path.empty() ? step.key : '.' + step.key;
-  } else {
-    path += '[' + quoted(step.key) + ']';
-  }
 }
 
 }  // namespace podcost::probes

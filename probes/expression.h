@@ -1,6 +1,7 @@
 // Expressions turn readings into one number.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <string>
@@ -14,6 +15,8 @@ namespace podcost::probes {
 
 inline constexpr size_t kMaxExpressionLength = 1024;
 inline constexpr int kMaxExpressionDepth = 32;
+// Each may hold kMaxPatternBytes, for every pod that has the expression.
+inline constexpr size_t kMaxPatterns = 8;
 
 class Expression {
  public:
@@ -21,7 +24,7 @@ class Expression {
   using Lookup = std::function<std::optional<double>(const Reading&, bool rate)>;
 
   struct Node {
-    enum class Kind { number, reading, rate, negate, add, subtract, multiply, divide, min, max, first };
+    enum class Kind { number, reading, rate, time, negate, add, subtract, multiply, divide, min, max, first };
     Kind kind = Kind::number;
     double number = 0;
     size_t left = 0;  // an earlier node; for reading and rate, an index into the readings
@@ -31,11 +34,23 @@ class Expression {
   // The error says what was expected, and where.
   static tl::expected<Expression, std::string> parse(std::string_view text);
 
-  std::optional<double> evaluate(const Lookup& lookup) const;
+  struct Evaluation {
+    std::optional<double> value;
+    std::optional<double> fallback;  // the 0 of an `or 0` without which there would be no value
+    bool lacks_a_time = false;       // something that was to be taken from time() was 0
+  };
+
+  // `unix_seconds` is what time() gives.
+  Evaluation work_out(const Lookup& lookup, double unix_seconds) const;
+  std::optional<double> evaluate(const Lookup& lookup, double unix_seconds = NAN) const {
+    return work_out(lookup, unix_seconds).value;
+  }
 
   const std::string& text() const { return text_; }
   const std::vector<Reading>& readings() const { return readings_; }
   bool needs_reply() const;
+  // Where it may not mean what its author thinks, whatever the reply.
+  const std::vector<std::string>& notes() const { return notes_; }
 
  private:
   friend class Parser;
@@ -43,6 +58,7 @@ class Expression {
   std::string text_;
   std::vector<Node> nodes_;  // operands come first, and the root last
   std::vector<Reading> readings_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace podcost::probes

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <charconv>
 
 #include "probes/expression.h"
@@ -10,8 +9,8 @@
 
 namespace podcost::probes {
 
-JsonScanner::JsonScanner(std::span<const Reading> wanted, std::span<Sum> sums, Listener listener)
-    : wanted_(wanted), sums_(sums), listener_(std::move(listener)) {}
+JsonScanner::JsonScanner(Harvest& harvest, Listener listener)
+    : harvest_(harvest), selector_(harvest, std::move(listener)) {}
 
 Trouble JsonScanner::feed(std::string_view text) {
   if (offset_ + text.size() > kMaxJsonBytes) {
@@ -19,17 +18,17 @@ Trouble JsonScanner::feed(std::string_view text) {
   }
   for (const char c : text) {
     if (!step(c)) return syntax_error();
-    if (levels_.size() > kMaxJsonDepth) {
+    if (selector_.depth() > kMaxJsonDepth) {
       return Failure{Outcome::too_large, fmt::format("the JSON reply nests deeper than {}", kMaxJsonDepth)};
     }
     ++offset_;
   }
-  return {};
+  return harvest_.trouble();
 }
 
 Trouble JsonScanner::finish() {
-  if (state_ == State::word && levels_.empty() && !end_word()) return syntax_error();
-  if (state_ == State::after_value && levels_.empty()) return {};
+  if (state_ == State::word && selector_.depth() == 0 && !end_word()) return syntax_error();
+  if (state_ == State::after_value && selector_.depth() == 0) return harvest_.trouble();
   return Failure{Outcome::bad_reply, "the JSON reply is cut short"};
 }
 
@@ -63,18 +62,18 @@ bool JsonScanner::between_tokens(char c) {
       return c == '"';
     case State::colon: state_ = State::value; return c == ':';
     default:
-      if (levels_.empty()) return false;
+      if (selector_.depth() == 0) return false;
       if (c != ',') return close(c);
-      state_ = levels_.back().is_array ? State::value : State::key;
+      state_ = selector_.in_array() ? State::value : State::key;
       return true;
   }
 }
 
 bool JsonScanner::begin_value(char c) {
-  if (!levels_.empty() && levels_.back().is_array) enter({.kind = Step::Kind::index, .index = levels_.back().children});
+  if (selector_.in_array()) selector_.begin_item();
   token_.clear();
   if (c == '{' || c == '[') {
-    levels_.push_back({.is_array = c == '[', .mask = mask_, .path_length = path_.size()});
+    selector_.open(c == '[');
     state_ = c == '[' ? State::value_or_close : State::key_or_close;
   } else if (c == '"') {
     in_key_ = false;
@@ -93,12 +92,7 @@ bool JsonScanner::in_string(char c) {
     unit_ = unit_ << 4 | digit;
     if (++hex_digits_ < 4) return true;
     state_ = State::string;
-    if (unit_ >= 0xD800 && unit_ < 0xDC00) {
-      high_surrogate_ = unit_;
-    } else if (token_.size() <= kMaxExpressionLength) {
-      const bool low = unit_ >= 0xDC00 && unit_ < 0xE000;
-      append_utf8(token_, low ? 0x10000 + ((high_surrogate_ & 0x3FF) << 10) + (unit_ & 0x3FF) : unit_);
-    }
+    if (token_.size() <= kMaxJsonStringBytes) writer_.append(token_, unit_);
   } else if (state_ == State::escape) {
     state_ = c == 'u' ? State::unicode : State::string;
     unit_ = 0;
@@ -112,75 +106,51 @@ bool JsonScanner::in_string(char c) {
   } else if (c != '"') {
     keep(c);
   } else if (in_key_) {
-    enter({.key = token_});
+    // No expression can name a longer key, so one character more is enough to tell it from all that can be asked for.
+    selector_.begin_member(std::string_view(token_).substr(0, kMaxExpressionLength + 1));
     state_ = State::colon;
   } else {
-    const auto value = token_.size() <= kMaxExpressionLength ? parse_scalar(token_) : std::nullopt;
-    if (!value && levels_.empty()) return false;
-    found(value.value_or(NAN));
+    return end_string();
   }
+  return true;
+}
+
+bool JsonScanner::end_string() {
+  JsonScalar scalar{.kind = JsonScalar::Kind::text, .text = token_, .cut = token_.size() > kMaxJsonStringBytes};
+  const std::string_view readable = token_.size() <= kMaxExpressionLength ? scalar.text : "";
+  if (const auto number = parse_scalar(readable)) {
+    scalar.kind = JsonScalar::Kind::number;
+    scalar.value = *number;
+  } else if (const auto time = parse_rfc3339(readable)) {
+    scalar.kind = JsonScalar::Kind::time;
+    scalar.value = *time;
+  } else if (selector_.depth() == 0) {
+    return false;
+  }
+  state_ = State::after_value;
+  selector_.scalar(scalar);
   return true;
 }
 
 // NaN and Infinity are not JSON, but Python prints them.
 bool JsonScanner::end_word() {
-  const auto value = token_ == "null" ? NAN : parse_scalar(token_);
+  const bool is_null = token_ == "null";
+  const auto value = is_null ? NAN : parse_scalar(token_);
   if (!value || token_.size() > kMaxExpressionLength) return false;
-  found(*value);
+  state_ = State::after_value;
+  selector_.scalar({is_null ? JsonScalar::Kind::null : JsonScalar::Kind::number, *value, token_});
   return true;
 }
 
 bool JsonScanner::close(char c) {
-  const Level level = levels_.back();
-  if (c != (level.is_array ? ']' : '}')) return false;
-  levels_.pop_back();
+  if (c != (selector_.in_array() ? ']' : '}')) return false;
   state_ = State::after_value;
-  for (size_t i = 0; level.children == 0 && i < wanted_.size(); ++i) {
-    const auto& path = wanted_[i].path;
-    if ((level.mask >> i & 1) != 0 && path.size() > levels_.size() && path[levels_.size()].kind == Step::Kind::any) {
-      sums_[i].mark_present();
-    }
-  }
+  selector_.close();
   return true;
 }
 
-void JsonScanner::enter(const Step& step) {
-  Level& level = levels_.back();
-  ++level.children;
-  mask_ = 0;
-  for (size_t i = 0; level.mask != 0 && i < wanted_.size(); ++i) {
-    if ((level.mask >> i & 1) == 0 || wanted_[i].path.size() < levels_.size()) continue;
-    const Step& asked = wanted_[i].path[levels_.size() - 1];
-    if (asked.kind == Step::Kind::any ||
-        (asked.kind == step.kind && asked.index == step.index && asked.key == step.key)) {
-      mask_ |= Mask{1} << i;
-    }
-  }
-  if (listener_) {
-    path_.resize(level.path_length);
-    spell(path_, step);
-  }
-}
-
-void JsonScanner::found(double value) {
-  state_ = State::after_value;
-  if (listener_ && !std::isnan(value)) listener_(levels_.empty() ? "cost" : path_, value);
-  for (size_t i = 0; mask_ != 0 && i < wanted_.size(); ++i) {
-    const Reading& reading = wanted_[i];
-    if (levels_.empty() ? reading.metric != "cost" : (mask_ >> i & 1) == 0 || reading.path.size() != levels_.size()) {
-      continue;
-    }
-    // JSON has no labels, so every label is empty.
-    if (std::all_of(reading.matchers.begin(), reading.matchers.end(),
-                    [](const Matcher& matcher) { return matcher.value.empty() == matcher.equal; })) {
-      sums_[i].add(value);
-    }
-  }
-}
-
-// No expression can name a longer key, so one character more is enough to tell it from all that can be asked for.
 void JsonScanner::keep(char c) {
-  if (token_.size() <= kMaxExpressionLength) token_ += c;
+  if (token_.size() <= kMaxJsonStringBytes) token_ += c;
 }
 
 }  // namespace podcost::probes

@@ -1,4 +1,4 @@
-// Numbers as programs and shell scripts print them.
+// Numbers and times as programs and shell scripts print them.
 #pragma once
 
 #include <optional>
@@ -13,11 +13,16 @@ std::optional<double> parse_number(std::string_view text);
 // As parse_number, and "true" and "false" in any case.
 std::optional<double> parse_scalar(std::string_view text);
 
-void append_utf8(std::string& text, char32_t code_point);
+// Unix seconds of a time such as "2026-01-05T10:00:00.5Z". One with no zone is not guessed at.
+std::optional<double> parse_rfc3339(std::string_view text);
+
+std::string_view without_blanks(std::string_view text);
 
 inline bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
-inline bool starts_name(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == ':'; }
+inline bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+inline bool is_control(char c) { return static_cast<unsigned char>(c) < 0x20 || c == 0x7F; }
+inline bool starts_name(char c) { return is_letter(c) || c == '_' || c == ':'; }
 inline bool continues_name(char c) { return starts_name(c) || is_digit(c); }
 
 }  // namespace podcost::probes

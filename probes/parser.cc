@@ -2,12 +2,49 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "probes/expression.h"
 #include "probes/number.h"
 
 namespace podcost::probes {
+
+namespace {
+
+struct CgroupReading {
+  std::string_view name;
+  std::string_view label;  // the only one that it has
+};
+
+constexpr std::array<CgroupReading, 6> kCgroupReadings = {{{"cgroup.cpu_millicores", "container"},
+                                                           {"cgroup.memory_mib", "container"},
+                                                           {"cgroup.processes", "container"},
+                                                           {"cgroup.age_seconds", "container"},
+                                                           {"cgroup.tcp_connections", "port"},
+                                                           {"cgroup.network_bytes", ""}}};
+
+// Spelt as the node spells it, or it would match nothing.
+bool is_port_number(const std::string& text) {
+  uint16_t port = 0;
+  std::from_chars(text.data(), text.data() + text.size(), port);
+  return port != 0 && std::to_string(port) == text;
+}
+
+// A backslash that escapes nothing is kept or dropped. Patterns need theirs, as in "\d+".
+std::string unquoted(std::string_view literal, bool keep_backslashes) {
+  std::string value;
+  for (size_t i = 1; i + 1 < literal.size(); ++i) {
+    const bool escaped = literal[i] == '\\';
+    if (escaped) ++i;
+    if (escaped && keep_backslashes && std::string_view("\\\"'n").find(literal[i]) == std::string_view::npos)
+      value += '\\';
+    value += escaped && literal[i] == 'n' ? '\n' : literal[i];
+  }
+  return value;
+}
+
+}  // namespace
 
 // After the first error the input counts as ended, so every rule unwinds without checks of its own.
 class Parser {
@@ -66,21 +103,22 @@ class Parser {
 
   bool at_string() { return peek() == '"' || peek() == '\''; }
 
-  std::string string() {
+  // With its quotes.
+  std::string_view literal() {
     if (!at_string()) {
       expected("a string in quotes");
       return {};
     }
+    const size_t start = at_;
     const char quote = text_[at_++];
-    std::string value;
     for (; at_ < text_.size() && text_[at_] != quote; ++at_) {
-      const bool escaped = text_[at_] == '\\' && at_ + 1 < text_.size();
-      if (escaped) ++at_;
-      value += escaped && text_[at_] == 'n' ? '\n' : text_[at_];
+      if (text_[at_] == '\\' && at_ + 1 < text_.size()) ++at_;
     }
     require(quote);
-    return value;
+    return text_.substr(start, at_ - start);
   }
+
+  std::string string() { return unquoted(literal(), false); }
 
   size_t emit(Kind kind, size_t left, size_t right) {
     result_.nodes_.push_back({.kind = kind, .left = left, .right = right});
@@ -157,14 +195,43 @@ class Parser {
     size_t node = 0;
     if (function == "rate") {
       node = emit(Kind::rate, reading(), 0);
+    } else if (function == "count") {
+      node = emit(Kind::reading, reading(), 0);
+      if (result_.readings_.back().of_cgroup) refuse("count() takes a reading of the reply, not of the cgroup");
+      take_from_last_reading(Take::count, function);
+    } else if (function == "time") {
+      node = emit(Kind::time, 0, 0);
     } else if (function == "min" || function == "max") {
-      node = expression();
-      while (take(',')) node = emit(function == "min" ? Kind::min : Kind::max, node, expression());
+      node = extreme(function);
     } else {
-      refuse(fmt::format("there is no function {}(), only rate(), min() and max()", function));
+      refuse(fmt::format("there is no function {}(), only rate(), count(), time(), min() and max()", function));
     }
     require(')');
     return node;
+  }
+
+  size_t extreme(std::string_view function) {
+    const size_t readings_before = result_.readings_.size();
+    size_t node = expression();
+    if (error_.empty() && peek() != ',' && result_.readings_.size() > readings_before) {
+      if (result_.nodes_[node].kind == Kind::reading && result_.readings_.back().take == Take::sum) {
+        take_from_last_reading(function == "min" ? Take::least : Take::greatest, function);
+      } else {
+        result_.notes_.push_back(fmt::format(
+            "{0}() has one argument that is more than a reading, so it changes nothing and the matches are summed; "
+            "put only the reading inside, as in {0}(age) / 60",
+            function));
+      }
+    }
+    while (take(',')) node = emit(function == "min" ? Kind::min : Kind::max, node, expression());
+    return node;
+  }
+
+  void take_from_last_reading(Take what, std::string_view function) {
+    Reading& last = result_.readings_.back();
+    if (last.of_cgroup && last.matchers.empty()) return;  // the whole pod is one match
+    last.take = what;
+    last.text = fmt::format("{}({})", function, last.text);
   }
 
   Step bracket() {
@@ -183,27 +250,65 @@ class Parser {
     return step;
   }
 
-  void matchers(Reading& found) {
-    while (starts_name(peek()) || at_string()) {
-      Matcher matcher{.label = at_string() ? string() : name()};
-      matcher.equal = !take('!');
-      require('=');
-      matcher.value = string();
-      found.text += fmt::format("{}{}{}{}", found.matchers.empty() ? '{' : ',', spell_label(matcher.label),
-                                matcher.equal ? "=" : "!=", quoted(matcher.value));
-      found.matchers.push_back(std::move(matcher));
-      if (!take(',')) break;
+  // Adds the matcher's spelling to `spelling`.
+  Matcher matcher(std::string& spelling) {
+    Matcher found{.label = at_string() ? string() : name()};
+    found.equal = !take('!');
+    if (found.equal) require('=');
+    const bool is_pattern = take('~');
+    if (!found.equal && !is_pattern && !take('=')) expected("'=' or '~'");
+    const std::string_view written = literal();
+    found.value = unquoted(written, true);
+    if (is_pattern) {
+      found.pattern = pattern(found.value, at_ - written.size());
+    } else if (std::string without = unquoted(written, false); without != found.value) {
+      found.unescaped = std::move(without);
     }
-    require('}');
-    if (!found.matchers.empty()) found.text += '}';
+    const std::string_view comparison = is_pattern ? (found.equal ? "=~" : "!~") : (found.equal ? "=" : "!=");
+    spelling += fmt::format("{}{}{}", spell_label(found.label), comparison,
+                            found.unescaped ? std::string(written) : quoted(found.value));
+    return found;
+  }
+
+  std::shared_ptr<const Pattern> pattern(const std::string& text, size_t start) {
+    if (++patterns_ > kMaxPatterns) refuse(fmt::format("it has more than {} patterns", kMaxPatterns));
+    if (!error_.empty()) return nullptr;
+    const auto compiled = Pattern::compile(text);
+    if (!compiled) refuse(fmt::format("the pattern at character {} is not valid: {}", start + 1, compiled.error()));
+    return compiled.value_or(nullptr);
+  }
+
+  // Filters that follow each other are one.
+  std::vector<Matcher> filter(std::string& spelling) {
+    std::vector<Matcher> matchers;
+    while (take('{')) {
+      while (starts_name(peek()) || at_string()) {
+        spelling += matchers.empty() ? '{' : ',';
+        matchers.push_back(matcher(spelling));
+        if (!take(',')) break;
+      }
+      require('}');
+    }
+    if (!matchers.empty()) spelling += '}';
+    return matchers;
   }
 
   void check_cgroup(const Reading& found) {
-    if (found.metric != "cgroup.cpu_millicores" && found.metric != "cgroup.memory_mib") {
-      refuse("the cgroup readings are cgroup.cpu_millicores and cgroup.memory_mib");
+    const auto known = std::find_if(kCgroupReadings.begin(), kCgroupReadings.end(),
+                                    [&](const CgroupReading& each) { return each.name == found.metric; });
+    if (known == kCgroupReadings.end()) {
+      std::string names;
+      for (const CgroupReading& each : kCgroupReadings) names.append(names.empty() ? "" : ", ").append(each.name);
+      return refuse("the cgroup readings are " + names);
     }
-    for (const Matcher& matcher : found.matchers) {
-      if (matcher.label != "container") refuse("the only label of a cgroup reading is container");
+    for (const Matcher& each : found.matchers) {
+      if (known->label.empty()) return refuse(fmt::format("{} has no labels", known->name));
+      if (each.label != known->label)
+        return refuse(fmt::format("the only label of {} is {}", known->name, known->label));
+      const bool is_one_port = found.matchers.size() == 1 && each.equal && !each.pattern && is_port_number(each.value);
+      if (each.label == "port" && !is_one_port) {
+        return refuse(fmt::format(R"({} takes one port's number, as in {{port="8080"}})", known->name));
+      }
     }
   }
 
@@ -211,17 +316,24 @@ class Parser {
     Reading found;
     // `["cgroup"].x` stays a way into a reply that has such a key.
     found.of_cgroup = next_name() == "cgroup";
-    if (peek() != '[') found.path.push_back({.key = name()});
-    while (peek() == '.' || peek() == '[') found.path.push_back(text_[at_++] == '.' ? Step{.key = name()} : bracket());
-    for (const Step& step : found.path) {
-      spell(found.text, step);
+    bool is_plain_name = true;
+    do {
+      is_plain_name = is_plain_name && found.matchers.empty();
+      if (!found.path.empty()) found.path.back().matchers = std::move(found.matchers);
+      if (!found.path.empty() && peek() == '.') {
+        ++at_;
+        found.path.push_back({.key = name()});
+      } else {
+        found.path.push_back(take('[') ? bracket() : Step{.key = name()});
+      }
+      const Step& step = found.path.back();
+      is_plain_name = is_plain_name && step.kind == Step::Kind::key;
       found.metric += found.metric.empty() ? step.key : '.' + step.key;
-    }
-    if (std::any_of(found.path.begin(), found.path.end(), [](const Step& s) { return s.kind != Step::Kind::key; })) {
-      found.metric.clear();
-    }
-    if (found.of_cgroup) found.text = found.metric;
-    if (take('{')) matchers(found);
+      spell(found.text, step);
+      if (found.of_cgroup) found.text = found.metric;
+      found.matchers = filter(found.text);
+    } while (peek() == '.' || peek() == '[');
+    if (!is_plain_name) found.metric.clear();
     if (found.of_cgroup) check_cgroup(found);
     result_.readings_.push_back(std::move(found));
     return result_.readings_.size() - 1;
@@ -230,6 +342,7 @@ class Parser {
   std::string_view text_;
   size_t at_ = 0;
   int depth_ = 0;
+  size_t patterns_ = 0;
   std::string error_;
   Expression result_;
 };

@@ -1,5 +1,7 @@
 #include "probes/poller.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -12,7 +14,33 @@ auto find_reading(const std::vector<Reading>& readings, const Reading& reading) 
   return std::find_if(readings.begin(), readings.end(), [&](const Reading& r) { return r.text == reading.text; });
 }
 
+void add_note(Poll& poll, const std::string& note) {
+  if (std::find(poll.notes.begin(), poll.notes.end(), note) == poll.notes.end()) poll.notes.push_back(note);
+}
+
+std::string fallback_note(const Expression& expression, double fallback, const Poll& poll) {
+  std::string note = fmt::format("only `or {}` gives a value to {}", fallback, expression.text());
+  for (const Reading& reading : expression.readings()) {
+    const auto found = poll.readings.find(reading.text);
+    if (found == poll.readings.end() || found->second) continue;
+    return note + ": " + why_absent(reading, poll);
+  }
+  return note;
+}
+
 }  // namespace
+
+std::string why_absent(const Reading& reading, const Poll& poll) {
+  const auto misfit = poll.misfits.find(reading.text);
+  if (reading.of_cgroup) {
+    const bool of_network = reading.metric == "cgroup.tcp_connections" || reading.metric == "cgroup.network_bytes";
+    const char* usual =
+        of_network ? "the pod's network counters have not been read" : "no such container's cgroup has been read";
+    return fmt::format("{} has no value: {}", reading.text, misfit == poll.misfits.end() ? usual : misfit->second);
+  }
+  return fmt::format("the reply has no reading {}{}", reading.text,
+                     misfit == poll.misfits.end() ? "" : ": " + misfit->second);
+}
 
 Instant next_poll(Instant now, std::chrono::nanoseconds interval, uint64_t seed) {
   const auto phase = kPollTick * static_cast<int64_t>(seed % std::max<uint64_t>(1, interval / kPollTick));
@@ -38,13 +66,13 @@ Poller::Poller(Plan plan, uint64_t seed, Surroundings surroundings)
       seed_(seed),
       around_(std::move(surroundings)),
       wanted_(reply_readings(plan_.expressions)),
-      due_(first_poll(around_.now(), plan_.interval, seed)) {}
+      due_(first_poll(around_.now(), interval(), seed)) {}
 
 Poller::~Poller() = default;
 
 void Poller::tick(Instant now) {
   if (!is_due(now)) return;
-  due_ = next_poll(now, plan_.interval, seed_);
+  due_ = next_poll(now, interval(), seed_);
   start();
 }
 
@@ -53,8 +81,16 @@ void Poller::poll_now() {
   if (!busy()) start();
 }
 
+void Poller::set_draining(bool draining) {
+  if (std::exchange(plan_.drain, draining) == draining) return;
+  due_ = std::min(due_, next_poll(around_.now(), kPollTick, seed_));
+}
+
 void Poller::start() {
-  if (plan_.url.empty() || wanted_.empty()) return around_.done(evaluate({}, nullptr));
+  const bool has_news = plan_.drain || drained_;
+  began_ = around_.now();
+  drained_ = plan_.drain && !plan_.url.empty();
+  if (plan_.url.empty() || (wanted_.empty() && !has_news)) return prepare({});
   reader_ = std::make_unique<ReplyReader>(wanted_);
   request_ = around_.fetch(
       plan_, [this](std::string_view bytes) { return reader_->feed(bytes); },
@@ -62,20 +98,45 @@ void Poller::start() {
 }
 
 void Poller::finish(Trouble trouble) {
+  if (wanted_.empty()) {
+    // The request only carried news of a drain, so any body will do, even one that the reader broke off.
+    if (reader_->trouble()) trouble.reset();
+  } else if (!trouble || reader_->trouble()) {
+    trouble = reader_->finish();
+  }
+  if (trouble) reader_.reset();
+  prepare(trouble);
+}
+
+void Poller::prepare(const Trouble& trouble) {
+  if (around_.prepare) preparing_ = around_.prepare(plan_, [this, trouble] { conclude(trouble); });
+  if (!preparing_) conclude(trouble);
+}
+
+void Poller::conclude(Trouble trouble) {
+  const auto preparation = std::move(preparing_);
   const auto reader = std::move(reader_);
-  if (!trouble || reader->trouble()) trouble = reader->finish();
-  const bool replied = !trouble;
-  const Poll poll = evaluate(std::move(trouble), replied ? reader.get() : nullptr);
-  if (std::exchange(again_, false)) start();
-  around_.done(poll);
+  const bool again = std::exchange(again_, false);
+  around_.done(evaluate(std::move(trouble), reader.get()));
+  // After `done`, since a poll that needs no request can end at once.
+  if (again && !busy()) start();
 }
 
 Poll Poller::evaluate(Trouble trouble, const ReplyReader* reader) {
-  Poll poll{.trouble = std::move(trouble)};
+  Poll poll{.trouble = std::move(trouble), .began = began_, .drained = drained_};
   const Instant now = around_.now();
+  const double unix_seconds = std::chrono::duration<double>(around_.wall_now().time_since_epoch()).count();
+  if (reader != nullptr) poll.notes = reader->notes();
+  for (size_t i = 0; reader != nullptr && i < wanted_.size(); ++i) {
+    if (!reader->value(i) && !reader->misfit(i).empty()) poll.misfits[wanted_[i].text] = reader->misfit(i);
+  }
   const Expression::Lookup lookup = [&](const Reading& reading, bool rate) {
     auto value =
         reading.of_cgroup ? around_.cgroup(reading) : reader->value(find_reading(wanted_, reading) - wanted_.begin());
+    if (!value && reading.of_cgroup && around_.lack) {
+      if (std::string why = around_.lack(reading); !why.empty()) poll.misfits[reading.text] = std::move(why);
+      poll.readings[reading.text] = std::nullopt;  // so that its rate is not said to wait for a second probe
+    }
     if (rate && value) {
       Rate& counter = rates_[reading.text];
       counter.observe(*value, now);
@@ -85,7 +146,12 @@ Poll Poller::evaluate(Trouble trouble, const ReplyReader* reader) {
   };
   for (const Expression& expression : plan_.expressions) {
     // Without a reply not even `jobs or 0` has a value: a pod that does not answer is not known to be idle.
-    poll.values.push_back(reader != nullptr || !expression.needs_reply() ? expression.evaluate(lookup) : std::nullopt);
+    const bool can_evaluate = reader != nullptr || !expression.needs_reply();
+    const auto result = can_evaluate ? expression.work_out(lookup, unix_seconds) : Expression::Evaluation{};
+    poll.values.push_back(result.value);
+    if (result.lacks_a_time) poll.lacking_a_time.insert(expression.text());
+    if (result.fallback) add_note(poll, fallback_note(expression, *result.fallback, poll));
+    for (const std::string& note : expression.notes()) add_note(poll, note);
   }
   return poll;
 }

@@ -24,17 +24,21 @@ class ReplyReader {
   Trouble finish();
 
   const Trouble& trouble() const { return trouble_; }
-  std::optional<double> value(size_t reading) const { return sums_.at(reading).value(); }
-  // "json", "number" or "prometheus".
+  std::optional<double> value(size_t reading) const { return harvest_.value(reading); }
+  // For a reading with no value: what the reply has in its place. Empty if the reading is simply absent, or null.
+  std::string_view misfit(size_t reading) const { return harvest_.misfit(reading); }
+  // Where a reading may not mean what its author thinks. They never quote the reply.
+  std::vector<std::string> notes() const;
+  // Once finished: "json", "number", "prometheus" or "status". Without a listener, a status page whose wanted lines are
+  // also samples may pass for "prometheus".
   std::string_view format() const { return format_; }
 
  private:
   Trouble scan(std::string_view text);
   Trouble choose_scanner();
 
-  std::span<const Reading> wanted_;
   Listener listener_;
-  std::vector<Sum> sums_;
+  Harvest harvest_;
   Inflater inflater_;
   Transcoder transcoder_;
   std::variant<std::monostate, JsonScanner, TextScanner> scanner_;

@@ -30,6 +30,12 @@ class Bucket {
     return true;
   }
 
+  // Leaves no more than comes in during that time.
+  void limit_to(Duration time, Instant now) {
+    tokens_ = std::min(tokens(now), to_seconds(time) / to_seconds(allowance_.interval));
+    at_ = now;
+  }
+
   // For a request that failed.
   void give_back() { tokens_ += 1; }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "agent/base/json_fwd.h"
+#include "agent/base/quantity.h"
 #include "agent/base/text.h"
 #include "agent/base/time.h"
 
@@ -29,6 +30,11 @@ const std::vector<Json>& items_at(const Json& json, std::string_view path);
 const Json::object_t& members_at(const Json& json, std::string_view path);
 std::vector<std::string> strings_at(const Json& json, std::string_view path);
 StringMap map_at(const Json& json, std::string_view path);
+
+template <typename Tag>
+void to_json(Json& json, Quantity<Tag> amount) {
+  json = amount.count();
+}
 
 template <typename T>
 Json or_null(const std::optional<T>& value) {

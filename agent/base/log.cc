@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "agent/base/json.h"
 #include "agent/base/text.h"
 #include "agent/base/time.h"
 
@@ -31,17 +32,14 @@ void configure(Level least, bool as_json) {
   output().as_json = as_json;
   output().logger.set_level(to_spdlog(least));
   output().logger.set_pattern(
-      as_json ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":"%v"})" : "%Y-%m-%dT%H:%M:%S.%eZ %l %v",
+      as_json ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%v})" : "%Y-%m-%dT%H:%M:%S.%eZ %l %v",
       spdlog::pattern_time_type::utc);
 }
 
 void write(Level level, const std::string& message) {
   if (!output().logger.should_log(to_spdlog(level))) return;
-  std::string line;
-  for (const char c : printable(message, 2000)) {
-    if (output().as_json && (c == '"' || c == '\\')) line += '\\';
-    line += c;
-  }
+  std::string line = printable(message, 2000);
+  if (output().as_json) line = dump(line);
   output().logger.log(to_spdlog(level), spdlog::string_view_t(line));
 }
 

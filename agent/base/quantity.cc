@@ -44,25 +44,30 @@ std::optional<int64_t> parse_quantity(std::string_view text, double scale) {
   return static_cast<int64_t>(std::abs(amount - nearest) <= amount * 1e-15 ? nearest : std::ceil(amount));
 }
 
+std::string format_thousandths(int64_t count) {
+  return count % 1000 == 0 ? std::to_string(count / 1000) : fmt::format("{}m", count);
+}
+
 }  // namespace
 
-std::optional<Bytes> parse_bytes(std::string_view text) { return parse_quantity(text, 1); }
-std::optional<Millicores> parse_millicores(std::string_view text) { return parse_quantity(text, 1000); }
+std::optional<Bytes> parse_bytes(std::string_view text) { return as_amount<Bytes>(parse_quantity(text, 1)); }
+std::optional<Millicores> parse_millicores(std::string_view text) {
+  return as_amount<Millicores>(parse_quantity(text, 1000));
+}
 
 std::string format_bytes(Bytes bytes) {
+  int64_t count = bytes.count();
   static constexpr std::array<std::string_view, 5> kUnits = {"", "Ki", "Mi", "Gi", "Ti"};
   size_t unit = 0;
-  for (; unit + 1 < kUnits.size() && bytes != 0 && bytes % 1024 == 0; ++unit) bytes /= 1024;
-  return fmt::format("{}{}", bytes, kUnits.at(unit));
+  for (; unit + 1 < kUnits.size() && count != 0 && count % 1024 == 0; ++unit) count /= 1024;
+  return fmt::format("{}{}", count, kUnits.at(unit));
 }
 
-std::string format_millicores(Millicores millicores) {
-  return millicores % 1000 == 0 ? std::to_string(millicores / 1000) : fmt::format("{}m", millicores);
-}
+std::string format_millicores(Millicores millicores) { return format_thousandths(millicores.count()); }
 
 // The HPA controller works in thousandths, in an int64.
 std::string format_quantity(double value) {
-  return format_millicores(std::llround(std::clamp(value, -9e15, 9e15) * 1000));
+  return format_thousandths(std::llround(std::clamp(value, -9e15, 9e15) * 1000));
 }
 
 }  // namespace podcost

@@ -1,11 +1,13 @@
 #include "agent/base/text.h"
 
 #include <arpa/inet.h>
+#include <curl/curl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/locale/utf.hpp>
 #include <cctype>
-#include <charconv>
+#include <memory>
 #include <numeric>
 
 namespace podcost {
@@ -13,18 +15,12 @@ namespace {
 
 // The length of the printable character at the start of `text`, or 0.
 size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
-  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
-  char32_t point = lead & (0x7FU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return 0;
-    point = point << 6 | (text[i] & 0x3F);
-  }
-  const char32_t least = length == 4 ? 0x10000 : length == 3 ? 0x800 : 0xA0;
+  namespace utf = boost::locale::utf;
+  auto end = text.begin();
+  const utf::code_point point = utf::utf_traits<char>::decode(end, text.end());
+  const bool controls = point < 0x20 || (point >= 0x7F && point < 0xA0);
   const bool reorders = (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
-  return point < least || point > 0x10FFFF || (point >= 0xD800 && point < 0xE000) || reorders ? 0 : length;
+  return !utf::is_valid_codepoint(point) || controls || reorders ? 0 : end - text.begin();
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -106,19 +102,13 @@ std::string url_escape(std::string_view text, std::string_view keep) {
   return result;
 }
 
+// By libcurl, because Boost.URL refuses a whole text for one stray "%".
 std::string url_unescape(std::string_view text) {
-  std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    unsigned char byte = 0;
-    if (text[i] == '%' && i + 2 < text.size() &&
-        std::from_chars(&text[i + 1], &text[i + 1] + 2, byte, 16).ptr == &text[i + 1] + 2) {
-      result += static_cast<char>(byte);
-      i += 2;
-    } else {
-      result += text[i] == '+' ? ' ' : text[i];
-    }
-  }
-  return result;
+  if (text.empty()) return "";  // given no length, libcurl would look for a terminator
+  int length = 0;
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      curl_easy_unescape(nullptr, text.data(), static_cast<int>(text.size()), &length), curl_free);
+  return plain ? std::string(plain.get(), length) : "";
 }
 
 std::string host_port(std::string_view host, int port) {

@@ -15,6 +15,13 @@ using StringMap = std::map<std::string, std::string, std::less<>>;
 // The value under `key`, or an empty string.
 const std::string& value_of(const StringMap& map, std::string_view key);
 
+// Null if the map has no such key.
+template <typename Map>
+auto* find_in(Map& map, const std::string& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? nullptr : &found->second;
+}
+
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 // Leaves out empty parts.
@@ -26,6 +33,7 @@ std::string printable(std::string_view text, size_t limit = 1000);
 
 // Percent-encodes all but letters, digits, "-._~" and the characters in `keep`.
 std::string url_escape(std::string_view text, std::string_view keep = "");
+// A "%" that starts no escape stays, and so does "+", which is a space only in a query.
 std::string url_unescape(std::string_view text);
 
 // "HOST:PORT", with brackets round an IPv6 address.

@@ -5,9 +5,9 @@
 namespace podcost::cli {
 namespace {
 
-std::string declared_ports(const kube::Pod& pod) {
+std::string declared_ports(const model::Pod& pod) {
   std::vector<std::string> ports;
-  for (const kube::Container& container : pod.containers) {
+  for (const model::Container& container : pod.containers) {
     for (const auto& [name, number] : container.ports)
       ports.push_back(name.empty() ? std::to_string(number) : fmt::format("{} ({})", number, name));
   }
@@ -16,7 +16,7 @@ std::string declared_ports(const kube::Pod& pod) {
 
 std::optional<Finding> diagnose_probe(const Evidence& evidence) {
   const protocol::PodView& view = evidence.view;
-  const kube::Pod& pod = evidence.pod;
+  const model::Pod& pod = evidence.pod;
   const std::string problem = "the last probe failed: " + view.error;
   const auto mentions = [&](const char* words) { return view.error.find(words) != std::string::npos; };
   const std::string try_it =
@@ -59,11 +59,40 @@ std::optional<Finding> diagnose_probe(const Evidence& evidence) {
   return Finding{problem, "answer with JSON, a bare number or Prometheus text; " + try_it};
 }
 
+void diagnose_sizes(const Evidence& evidence, std::vector<Finding>& findings) {
+  const model::Pod& pod = evidence.pod;
+  const protocol::Detail& detail = *evidence.view.detail;
+  for (const std::string& obstacle : detail.resize_obstacles) {
+    // Most name their own fix.
+    const size_t advice = obstacle.find("; give");
+    findings.push_back({obstacle.substr(0, advice), advice == std::string::npos
+                                                        ? "lift that, or set the size that it needs in its template"
+                                                        : obstacle.substr(advice + 2)});
+  }
+  if (!pod.resize_obstacle.empty()) {
+    findings.push_back(
+        {fmt::format("the kubelet cannot apply its resize ({}): {}", pod.resize_obstacle, pod.resize_message),
+         "make room on its node, or set the size in its template, so that the scheduler finds room"});
+  }
+  const bool is_resized = std::any_of(detail.origins.begin(), detail.origins.end(),
+                                      [](auto& origin) { return origin.key.starts_with("resize-memory"); });
+  if (evidence.view.oom_kills > 0 && !is_resized) {
+    findings.push_back({"it has been killed for lack of memory",
+                        "raise its limit as kubectl podcost suggest says, or set podcost.dev/resize-memory"});
+  }
+}
+
 }  // namespace
+
+Duration hold_for(const protocol::Detail& detail) {
+  const auto origin =
+      std::find_if(detail.origins.begin(), detail.origins.end(), [](auto& each) { return each.key == "hold-for"; });
+  return origin == detail.origins.end() ? 0s : parse_duration(origin->value).value_or(0s);
+}
 
 std::vector<Finding> diagnose(const Evidence& evidence) {
   using Agent = Evidence::Agent;
-  const kube::Pod& pod = evidence.pod;
+  const model::Pod& pod = evidence.pod;
   const protocol::PodView& view = evidence.view;
   const bool costed = !view.publish.empty();
   std::vector<Finding> findings;
@@ -89,22 +118,41 @@ std::vector<Finding> diagnose(const Evidence& evidence) {
     findings.push_back({fmt::format("the agent on node {} is not ready", pod.node), "read its log with kubectl logs"});
   }
   if (auto finding = diagnose_probe(evidence)) findings.push_back(std::move(*finding));
+  diagnose_sizes(evidence, findings);
   if (!costed) return findings;
 
-  if (const kube::Annotation* held = pod.annotation(evidence.cost_key); view.foreign && held != nullptr) {
+  if (const model::Annotation* held = pod.annotation(evidence.cost_key); view.foreign && held != nullptr) {
     findings.push_back({fmt::format("another writer, {}, set the cost, and podcost leaves it alone",
                                     held->manager.empty() ? "unnamed" : held->manager),
                         fmt::format("stop that writer, and run kubectl annotate pod -n {} {} {}-", pod.ns, pod.name,
                                     evidence.cost_key)});
   }
-  if (ignores_costs(pod.owner.kind)) {
+  const Duration held_for = hold_for(*view.detail);
+  if (evidence.progress_deadline && *evidence.progress_deadline < held_for) {
+    findings.push_back({fmt::format("its Deployment's progressDeadlineSeconds, {}, is under hold-for, so a rollout "
+                                    "that waits for it can be reported as failed",
+                                    *evidence.progress_deadline / 1s),
+                        fmt::format("raise progressDeadlineSeconds to {} or more",
+                                    std::chrono::ceil<std::chrono::seconds>(held_for).count())});
+  }
+  if (held_for > 0s && !evidence.has_gate && evidence.agent != Agent::unreachable) {
+    findings.push_back({"hold-for is set, but no hub is ready, so no deletion is held",
+                        "set the chart values hub.enabled and hold.enabled"});
+  }
+  if (view.publish == "OnScaleDown" && !model::is_gated(pod.owner.kind) && !model::ignores_costs(pod.owner.kind) &&
+      held_for <= 0s) {
+    findings.push_back(
+        {fmt::format("publish is OnScaleDown, but the gate does not see a {} scale down", pod.owner.kind),
+         "use publish: Continuous, or scale with kubectl podcost scale"});
+  }
+  if (model::ignores_costs(pod.owner.kind) && held_for <= 0s) {
     findings.push_back({pod.owner.kind == "Pod"
                             ? "the pod has no owner, so nothing reads its deletion cost"
                             : fmt::format("its owner, a {}, ignores deletion costs", pod.owner.kind),
                         "run it in a Deployment for costs to choose the victims; podcost.dev/protect-above still keeps "
                         "node autoscalers off it"});
   }
-  if (!pod.ready && !pod.node.empty() && view.measured.value_or(view.published) > 0) {
+  if (!pod.ready && held_for <= 0s && !pod.node.empty() && view.measured.value_or(view.published) > 0) {
     findings.push_back({"the pod is busy but not Ready, and unready pods go first whatever their cost",
                         "keep its readiness probe passing while it works"});
   }

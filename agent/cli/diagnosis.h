@@ -6,11 +6,12 @@
 namespace podcost::cli {
 
 struct Evidence {
-  kube::Pod pod;
+  model::Pod pod;
   std::string cost_key;
   enum class Agent { answered, missing, not_ready, unreachable } agent = Agent::answered;
   protocol::PodView view;  // with its detail; the CLI's own reading of the settings where no agent answered
   bool has_gate = false;
+  std::optional<Duration> progress_deadline;  // of its Deployment
   std::vector<std::string> network_policies;  // those that restrict traffic to the pod
 };
 
@@ -18,6 +19,9 @@ struct Finding {
   std::string problem;
   std::string fix;
 };
+
+// 0 if it has none.
+Duration hold_for(const protocol::Detail& detail);
 
 std::vector<Finding> diagnose(const Evidence& evidence);
 

@@ -3,28 +3,31 @@
 #include "agent/cli/diagnosis.h"
 #include "agent/cli/fleet.h"
 #include "agent/cli/kubectl.h"
+#include "agent/cli/names.h"
 #include "agent/cli/output.h"
-#include "agent/cli/requests.h"
-#include "agent/cost/marks.h"
+#include "agent/cli/reports.h"
+#include "agent/cli/victims.h"
 #include "agent/kube/decode.h"
 #include "agent/kube/policies.h"
+#include "agent/kube/requests.h"
+#include "agent/kube/workload_codec.h"
 
 namespace podcost::cli {
 namespace {
 
 // The settings as an agent would resolve them, as far as the user may read the policies.
-protocol::PodView resolve_here(kube::Api& api, const kube::Pod& pod, const std::string& cost_key) {
-  std::map<std::string, kube::Policy> policies;
-  const auto listed = list_each(api, kube::Query::list(kube::kPolicies, ""), [&](const Json& object) {
+protocol::PodView resolve_here(kube::Api& api, const model::Pod& pod, const std::string& cost_key) {
+  std::map<std::string, model::Policy> policies;
+  const auto listed = kube::list_each(api, kube::Query::list(kube::kPolicies, ""), [&](const Json& object) {
     policies[text_at(object, "metadata.uid")] = kube::decode_policy(object);
   });
   if (!listed) print_note("Warning: policies are left out, because " + listed.error());
   const StringMap labels =
       map_at(parse_json(api.call(kube::Query::get(kube::kNamespaces, "", pod.ns)).body), "metadata.labels");
-  const settings::Settings settings = settings::resolve(pod, kube::choose_policy(policies, labels, pod));
-  const kube::Annotation* cost = pod.annotation(cost_key);
+  const settings::Settings settings = settings::resolve(pod, model::choose_policy(policies, labels, pod));
+  const model::Annotation* cost = pod.annotation(cost_key);
   return {.published = pod.cost(cost_key),
-          .foreign = cost != nullptr && cost->writer == kube::Annotation::Writer::other,
+          .foreign = cost != nullptr && cost->writer == model::Annotation::Writer::other,
           .publish = !settings.costed         ? ""
                      : settings.on_scale_down ? "OnScaleDown"
                                               : "Continuous",
@@ -32,18 +35,16 @@ protocol::PodView resolve_here(kube::Api& api, const kube::Pod& pod, const std::
               .origins = settings.origins, .problems = settings.problems, .publication = "no agent was heard"}};
 }
 
-Result<Evidence> gather_evidence(kube::Api& api, const ClusterOptions& options, const std::string& name) {
-  const kube::Reply reply = api.call(kube::Query::get(kube::kPods, chosen_namespace(options), name));
-  if (!reply.ok()) return tl::make_unexpected(reply.error);
-  Evidence evidence{kube::decode_pod(parse_json(reply.body), options.cost_annotation), options.cost_annotation};
-  const kube::Pod& pod = evidence.pod;
+Evidence gather_evidence(kube::Api& api, const ClusterOptions& options, model::Pod found) {
+  Evidence evidence{std::move(found), options.cost_annotation};
+  const model::Pod& pod = evidence.pod;
   Fleet fleet(api);
   evidence.has_gate = fleet.has_gate();
   const Views views = fleet.read({pod}, true);
   if (const protocol::PodView* view = view_of(views, pod); view != nullptr && view->detail) {
     evidence.view = *view;
   } else {
-    const kube::Pod* agent = fleet.agent_on(pod.node);
+    const model::Pod* agent = fleet.agent_on(pod.node);
     evidence.agent = !fleet.is_known() || (agent != nullptr && agent->ready) ? Evidence::Agent::unreachable
                      : agent == nullptr                                      ? Evidence::Agent::missing
                                                                              : Evidence::Agent::not_ready;
@@ -51,16 +52,20 @@ Result<Evidence> gather_evidence(kube::Api& api, const ClusterOptions& options, 
       print_note("Warning: showing the published value only, because " + fleet.shortfall());
     evidence.view = resolve_here(api, pod, options.cost_annotation);
   }
+  if (hold_for(*evidence.view.detail) > 0s && workload_label(pod).starts_with("deployment/")) {
+    evidence.progress_deadline = kube::decode_progress_deadline(
+        api.call(kube::Query::get(kube::kDeployments, pod.ns, model::workload_name(pod))).body);
+  }
   if (evidence.view.probe != "unreachable" && evidence.view.probe != "timeout") return evidence;
   // Without the right to list them, the advice is only less exact.
-  std::ignore = list_each(api, kube::Query::list({"/apis/networking.k8s.io/v1", "networkpolicies"}, pod.ns),
-                          [&](const Json& policy) {
-                            const auto types = strings_at(policy, "spec.policyTypes");
-                            if (std::count(types.begin(), types.end(), "Ingress") > 0 &&
-                                kube::decode_selector(at(policy, "spec.podSelector")).matches(pod.labels)) {
-                              evidence.network_policies.push_back(text_at(policy, "metadata.name"));
-                            }
-                          });
+  std::ignore = kube::list_each(api, kube::Query::list({"/apis/networking.k8s.io/v1", "networkpolicies"}, pod.ns),
+                                [&](const Json& policy) {
+                                  const auto types = strings_at(policy, "spec.policyTypes");
+                                  if (std::count(types.begin(), types.end(), "Ingress") > 0 &&
+                                      kube::decode_selector(at(policy, "spec.podSelector")).matches(pod.labels)) {
+                                    evidence.network_policies.push_back(text_at(policy, "metadata.name"));
+                                  }
+                                });
   return evidence;
 }
 
@@ -76,8 +81,52 @@ std::string arithmetic(const protocol::PodView& view) {
   return fmt::format("{} ({}) x multiplier {} = {}", *detail.value, source, detail.multiplier, *view.measured);
 }
 
+// Nothing if none of its known ends was a kill.
+std::optional<WallTime> last_kill(const model::Container& container) {
+  std::optional<WallTime> time;
+  for (const model::Termination& ended : container.terminations) {
+    if (ended.out_of_memory) time = ended.time;
+  }
+  return time;
+}
+
+void add_sizes(std::vector<Row>& rows, const model::Pod& pod, const protocol::PodView& view) {
+  const auto text = [](const model::Sizes& sizes) {
+    return fmt::format("CPU {}, memory {}", size_cell(sizes.cpu), size_cell(sizes.memory));
+  };
+  if (pod.shared) rows.push_back({"Size:", "the pod: " + text(*pod.shared)});
+  for (const model::Container& container : pod.containers) {
+    const bool lags = container.applied && !pod.resize_obstacle.empty() && *container.applied != container.sizes;
+    rows.push_back({"Size:", fmt::format("{}: {} (request/limit){}", container.name, text(container.sizes),
+                                         lags ? "; in force: " + text(*container.applied) : "")});
+    const Bytes* limit = find_in(pod.state.killed, container.name);
+    const auto time = last_kill(container);
+    if (limit == nullptr && !time) continue;
+    rows.push_back(
+        {"Killed:",
+         fmt::format("{} ran out of memory{}{}", container.name, time ? ", last at " + format_time(*time) : "",
+                     limit != nullptr ? ", under a limit of up to " + format_bytes(*limit) : "")});
+  }
+  if (view.oom_kills > 0) rows.push_back({"OOM kills:", cell(view.oom_kills)});
+  for (const std::string& resize : view.detail->resizes) rows.push_back({"Resized:", resize});
+}
+
+Json containers_as_json(const model::Pod& pod) {
+  Json list = Json::array();
+  for (const model::Container& container : pod.containers) {
+    const Bytes* limit = find_in(pod.state.killed, container.name);
+    const auto time = last_kill(container);
+    list.push_back({{"name", container.name},
+                    {"sizes", sizes_as_json(container.sizes)},
+                    {"applied", container.applied ? sizes_as_json(*container.applied) : Json()},
+                    {"lastKill", time ? Json(format_time(*time)) : Json()},
+                    {"killedLimitBytes", limit != nullptr ? Json(*limit) : Json()}});
+  }
+  return list;
+}
+
 void print_explanation(const Evidence& evidence, const std::vector<Finding>& findings) {
-  const kube::Pod& pod = evidence.pod;
+  const model::Pod& pod = evidence.pod;
   const protocol::PodView& view = evidence.view;
   const protocol::Detail& detail = *view.detail;
   std::vector<Row> rows = {{"Pod:", pod.key()},
@@ -89,6 +138,7 @@ void print_explanation(const Evidence& evidence, const std::vector<Finding>& fin
                                                view.error.empty() ? "" : ": ", view.error)});
   for (const auto& [name, value] : detail.readings)
     rows.push_back({"Reading:", value ? fmt::format("{} = {}", name, *value) : name + " has no value"});
+  for (const std::string& note : detail.notes) rows.push_back({"Note:", note});
   for (const auto& [name, value] : view.metrics) {
     if (name != "cost") rows.push_back({"Metric:", fmt::format("{} = {}", name, value)});
   }
@@ -100,7 +150,9 @@ void print_explanation(const Evidence& evidence, const std::vector<Finding>& fin
                                    : detail.next_write <= 0s       ? "may go now"
                                                                    : "may go in " + age_cell(detail.next_write + 1s)});
   }
-  rows.push_back({"Protected:", cost::is_protected(pod) ? "yes" : "no"});
+  rows.push_back({"Protected:", pod.is_protected() ? "yes" : "no"});
+  if (pod.state.hold) rows.push_back({"Hold:", describe_hold(pod, view.hold)});
+  add_sizes(rows, pod, view);
   print_table(rows);
 
   std::vector<Row> settings = {{"SETTING", "VALUE", "FROM"}};
@@ -132,7 +184,12 @@ Json explanation_as_json(const Evidence& evidence, const std::vector<Finding>& f
                {"published", view.published},
                {"publication", detail.publication},
                {"nextWriteSeconds", to_seconds(detail.next_write)},
-               {"protected", cost::is_protected(evidence.pod)},
+               {"protected", evidence.pod.is_protected()},
+               {"hold", hold_as_json(evidence.pod, view.hold)},
+               {"containers", containers_as_json(evidence.pod)},
+               {"oomKills", view.oom_kills},
+               {"resizes", detail.resizes},
+               {"notes", detail.notes},
                {"metrics", view.metrics},
                {"readings", Json::object()},
                {"settings", Json::array()},
@@ -145,20 +202,75 @@ Json explanation_as_json(const Evidence& evidence, const std::vector<Finding>& f
   return json;
 }
 
+void explain_pod(kube::Api& api, const ClusterOptions& options, model::Pod pod) {
+  const Evidence evidence = gather_evidence(api, options, std::move(pod));
+  const auto findings = diagnose(evidence);
+  is_data(options.output) ? print_data(options.output, explanation_as_json(evidence, findings))
+                          : print_explanation(evidence, findings);
+}
+
+// Returns whether the record has that pod.
+bool explain_end(kube::Api& api, const ClusterOptions& options, const std::string& ns, const std::string& name) {
+  std::vector<std::string> warnings;
+  const auto ends = gather_ends(api, ns, wall_now() - sample::kDay, warnings).value_or(std::vector<RecordedEnd>());
+  const auto latest =
+      std::find_if(ends.rbegin(), ends.rend(), [&](auto& recorded) { return recorded.end.pod == name; });
+  if (latest == ends.rend()) return false;
+  const model::PodEnd& end = latest->end;
+  if (is_data(options.output)) {
+    print_data(options.output,
+               {{"namespace", ns}, {"name", name}, {"node", latest->node}, {"deleted", end_as_json(*latest)}});
+    return true;
+  }
+  using State = model::PodEnd::State;
+  print_table({{"Pod:", fmt::format("{}/{}, which has gone", ns, name)},
+               {"Node:", latest->node},
+               {"Workload:", lower_case(end.kind) + "/" + end.workload},
+               {"Ended:", fmt::format("{} ({})", format_time(end.time), end.cause_name())},
+               {"Why:", why_it_went(end)},
+               {"Cost then:", fmt::format("{} measured, {} published", cell(end.cost), end.published)},
+               {"Held:", end.held ? "for " + age_cell(end.held) : "no"},
+               {"Lost:", end.state == State::busy   ? fmt::format("work with a cost of {}", end.lost)
+                         : end.state == State::idle ? "nothing; it was idle by its end"
+                                                    : "not known; it was not heard at its end"}});
+  return true;
+}
+
+// One pod stands for the workload: one whose probes fail, or else the first to go.
+Result<> explain_workload(kube::Api& api, const ClusterOptions& options, const std::string& ns,
+                          const std::string& object) {
+  auto pods = kube::list_active_pods(api, ns, "", options.cost_annotation);
+  if (!pods) return tl::make_unexpected(pods.error());
+  std::erase_if(*pods, [&](const model::Pod& pod) { return !names(object, pod); });
+  if (pods->empty())
+    return fail("no running pod belongs to {} in namespace {}; history lists those that have gone", object, ns);
+  Fleet fleet(api);
+  const Views views = fleet.read(*pods);
+  const auto ranked = rank_pods(*pods, views, fleet.has_gate(), options.cost_annotation);
+  const auto failing = std::find_if(ranked.begin(), ranked.end(), [&](const Ranked& each) {
+    const protocol::PodView* view = view_of(views, each.pod);
+    return view != nullptr && !view->probe.empty() && view->probe != "ok";
+  });
+  const model::Pod& pod = (failing != ranked.end() ? *failing : ranked.front()).pod;
+  if (ranked.size() > 1)
+    print_note(fmt::format("Found {} pods, using pod/{}, {}", ranked.size(), pod.name,
+                           failing != ranked.end() ? "whose probes fail" : "the first to go"));
+  explain_pod(api, options, pod);
+  return {};
+}
+
 }  // namespace
 
-Result<> explain(const ClusterOptions& options, const std::string& pod) {
-  const size_t slash = pod.find('/');
-  const std::string type = slash == std::string::npos ? "pod" : lower_case(pod.substr(0, slash));
-  const std::string name = pod.substr(slash + 1);
-  if ((type != "pod" && type != "pods" && type != "po") || name.empty())
-    return fail("explain takes the name of a pod, not \"{}\"", pod);
-  return with_cluster(options, [&](kube::Api& api) {
-    return gather_evidence(api, options, name).map([&](const Evidence& evidence) {
-      const auto findings = diagnose(evidence);
-      options.output == "json" ? fmt::print("{}\n", dump(explanation_as_json(evidence, findings), 2))
-                               : print_explanation(evidence, findings);
-    });
+Result<> explain(const ClusterOptions& options, const std::string& object) {
+  const std::string name = object.substr(object.find('/') + 1);
+  if (name.empty()) return fail("explain takes the name of a pod, or TYPE/NAME, not \"{}\"", object);
+  return with_cluster(options, [&](kube::Api& api) -> Result<> {
+    const std::string ns = chosen_namespace(options);
+    if (name != object && !names(object, "Pod", name)) return explain_workload(api, options, ns, object);
+    const kube::Reply reply = api.call(kube::Query::get(kube::kPods, ns, name));
+    if (reply.ok()) explain_pod(api, options, kube::decode_pod(parse_json(reply.body), options.cost_annotation));
+    if (reply.ok() || (reply.status == 404 && explain_end(api, options, ns, name))) return {};
+    return tl::make_unexpected(reply.error);
   });
 }
 

@@ -1,78 +1,69 @@
 #include "agent/cli/kubectl.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#define BOOST_PROCESS_USE_STD_FS  // Boost.Filesystem would be one more library to load
+
 #include <array>
+#include <boost/process/args.hpp>
+#include <boost/process/child.hpp>
+#include <boost/process/extend.hpp>
+#include <boost/process/io.hpp>
+#include <boost/process/search_path.hpp>
 #include <csignal>
 #include <cstring>
 
 namespace podcost::cli {
 namespace {
 
-constexpr int kNotFound = 127;
+namespace bp = boost::process;
 
 // A kubectl process. It ends with this object, or with this process.
-class Child {
- public:
-  Child(const ClusterOptions& options, std::vector<std::string> arguments) {
-    arguments.insert(arguments.begin(), "kubectl");
-    for (const auto& [flag, value] : options.kubectl_flags) {
-      if (!value.empty()) arguments.push_back(fmt::format("{}={}", flag, value));
-    }
-    std::vector<char*> argv;
-    argv.reserve(arguments.size() + 1);
-    for (std::string& argument : arguments) argv.push_back(argument.data());
-    argv.push_back(nullptr);
-    std::array<int, 2> out{-1, -1}, err{-1, -1};
-    if (pipe2(out.data(), O_CLOEXEC) == 0 && pipe2(err.data(), O_CLOEXEC) == 0) pid_ = fork();
-    if (pid_ == 0) {
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
-      dup2(out[1], STDOUT_FILENO);
-      dup2(err[1], STDERR_FILENO);
-      execvp(argv[0], argv.data());
-      _exit(kNotFound);
-    }
-    close(out[1]);
-    close(err[1]);
-    out_ = out[0];
-    err_ = err[0];
-  }
-  Child(const Child&) = delete;
-
-  ~Child() {
-    if (pid_ > 0 && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
-    close(out_);
-    close(err_);
-  }
-
-  int errors() const { return err_; }
-
-  // Empty at the end.
-  static std::string read_some(int descriptor) {
-    std::array<char, 4096> buffer;
-    return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(0, read(descriptor, buffer.data(), buffer.size())))};
-  }
-  std::string read_output() const { return read_some(out_); }
-
-  Result<> wait() {
-    std::string text;
-    for (std::string more; !(more = read_some(err_)).empty();) text += more;
-    int status = -1;
-    if (pid_ > 0) waitpid(std::exchange(pid_, -1), &status, 0);
-    if (status == 0) return {};
-    if (WIFEXITED(status) && WEXITSTATUS(status) == kNotFound) return fail("kubectl was not found on PATH");
-    const auto lines = split(text, '\n');
-    const std::string last = lines.empty() ? "it failed" : lines.back();
-    return fail("kubectl: {}", last.starts_with("error: ") ? last.substr(7) : last);
-  }
-
- private:
-  pid_t pid_ = -1;
-  int out_ = -1, err_ = -1;
+struct Kubectl {
+  bp::pipe output, errors;
+  bp::child process;
 };
+
+Result<Kubectl> start_kubectl(const ClusterOptions& options, std::vector<std::string> arguments) try {
+  // Left to itself, Boost would take a variable called "path" for PATH.
+  const char* path = std::getenv("PATH");
+  const auto folders = split(path != nullptr ? path : "/bin:/usr/bin", ':');
+  const auto program = bp::search_path("kubectl", {folders.begin(), folders.end()});
+  if (program.empty()) return fail("kubectl was not found on PATH");
+  for (const auto& [flag, value] : options.kubectl_flags) {
+    if (!value.empty()) arguments.push_back(fmt::format("{}={}", flag, value));
+  }
+  Kubectl kubectl;
+  kubectl.process =
+      bp::child(program.string(), bp::args(arguments), (bp::std_out > kubectl.output), (bp::std_err > kubectl.errors),
+                bp::extend::on_exec_setup([](auto& /*executor*/) { prctl(PR_SET_PDEATHSIG, SIGKILL); }));
+  return kubectl;
+} catch (const std::system_error& error) {
+  return fail("cannot run kubectl: {}", error.code().message());
+}
+
+// Empty at the end.
+std::string read_some(const bp::pipe& pipe) {
+  std::array<char, 4096> buffer;
+  const ssize_t length = read(pipe.native_source(), buffer.data(), buffer.size());
+  return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(0, length))};
+}
+
+std::string read_to_end(const bp::pipe& pipe) {
+  std::string text;
+  for (std::string more; !(more = read_some(pipe)).empty();) text += more;
+  return text;
+}
+
+Result<> await_exit(Kubectl& kubectl) {
+  const auto lines = split(read_to_end(kubectl.errors), '\n');
+  std::error_code error;
+  kubectl.process.wait(error);
+  if (!error && kubectl.process.exit_code() == 0) return {};
+  const std::string last = lines.empty() ? "it failed" : lines.back();
+  return fail("kubectl: {}", last.starts_with("error: ") ? last.substr(7) : last);
+}
 
 // In static storage, for the signal handler.
 std::array<char, 108> socket_path, socket_folder;
@@ -89,26 +80,28 @@ void remove_socket_and_die(int signal) {
 }
 
 // A credential plugin may have something to tell the user. kubectl's own log lines would only repeat a reply's error.
-void relay_messages(net::Readable& readable, int descriptor) {
-  readable.wait([&readable, descriptor] {
-    const std::string text = Child::read_some(descriptor);
+void relay_messages(net::Readable& readable, const bp::pipe& errors) {
+  readable.wait([&readable, &errors] {
+    const std::string text = read_some(errors);
     for (const std::string& line : split(text, '\n')) {
       const bool is_log =
           line.size() > 5 && std::strchr("EWI", line[0]) != nullptr && line.find_first_not_of("0123456789", 1) == 5;
       if (!is_log) fmt::print(stderr, "{}\n", printable(line));
     }
-    if (!text.empty()) relay_messages(readable, descriptor);
+    if (!text.empty()) relay_messages(readable, errors);
   });
 }
 
 Result<> run_through_proxy(const ClusterOptions& options, const std::function<Result<>(kube::Api&)>& command) {
   // The default filter refuses any pod whose name starts with "exec" or "attach".
-  Child proxy(options, {"proxy", fmt::format("--unix-socket={}", socket_path.data()), "--reject-paths=^$"});
-  if (proxy.read_output().empty())
-    return proxy.wait().and_then([]() -> Result<> { return fail("kubectl proxy ended at once"); });
+  auto proxy =
+      start_kubectl(options, {"proxy", fmt::format("--unix-socket={}", socket_path.data()), "--reject-paths=^$"});
+  if (!proxy) return tl::make_unexpected(proxy.error());
+  if (read_some(proxy->output).empty())
+    return await_exit(*proxy).and_then([]() -> Result<> { return fail("kubectl proxy ended at once"); });
   net::Loop loop;
-  net::Readable messages(loop, proxy.errors());
-  relay_messages(messages, proxy.errors());
+  net::Readable messages(loop, proxy->errors.native_source());
+  relay_messages(messages, proxy->errors);
   kube::Api api(
       loop,
       {.server = "http://localhost", .unix_socket = socket_path.data(), .own_namespace = options.podcost_namespace},
@@ -122,10 +115,10 @@ Result<> run_through_proxy(const ClusterOptions& options, const std::function<Re
 }  // namespace
 
 Result<std::string> run_kubectl(const ClusterOptions& options, std::vector<std::string> arguments) {
-  Child child(options, std::move(arguments));
-  std::string output;
-  for (std::string more; !(more = child.read_output()).empty();) output += more;
-  return child.wait().map([&] { return output; });
+  auto kubectl = start_kubectl(options, std::move(arguments));
+  if (!kubectl) return tl::make_unexpected(kubectl.error());
+  std::string output = read_to_end(kubectl->output);
+  return await_exit(*kubectl).map([&] { return output; });
 }
 
 std::string chosen_namespace(const ClusterOptions& options) {

@@ -3,19 +3,23 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "agent/base/result.h"
 #include "agent/base/time.h"
-#include "agent/kube/objects.h"
+#include "agent/model/objects.h"
 
 namespace podcost::cli {
 
 struct CheckOptions {
   std::string source;
+  std::vector<std::string> more_sources;
   std::string expression = "cost";
   double default_cost = 0;
   double multiplier = 1;
   Duration timeout = 2s;
+  std::vector<std::string> headers;  // each NAME:VALUE
+  bool keep_alive = false;
   std::string output;
 };
 
@@ -27,9 +31,10 @@ struct ClusterOptions {
   std::string ns;
   bool all_namespaces = false;
   std::string selector;
+  std::string sort_by;
   std::string output;
   std::string podcost_namespace = "podcost";
-  std::string cost_annotation = kube::kDeletionCostKey;
+  std::string cost_annotation = model::kDeletionCostKey;
 };
 
 struct ScaleOptions {
@@ -42,8 +47,21 @@ struct ScaleOptions {
   Duration timeout = 20s;
 };
 
-Result<> top(const ClusterOptions& options, const std::string& what);
-Result<> explain(const ClusterOptions& options, const std::string& pod);
+struct TopOptions {
+  std::string what = "pods";  // or TYPE/NAME
+  std::string name;
+  bool watch = false;
+};
+
+Result<> top(const ClusterOptions& cluster, const TopOptions& options);
+// `object` is a pod's name, or TYPE/NAME.
+Result<> explain(const ClusterOptions& options, const std::string& object);
+Result<> history(const ClusterOptions& options, const std::string& object, Duration since);
+// Fails if something needs a person.
+Result<> status(const ClusterOptions& options);
+Result<> version(const ClusterOptions& options, bool only_client);
+// `object` is TYPE/NAME, or empty for all.
+Result<> suggest(const ClusterOptions& options, const std::string& object, Duration decrease_after);
 Result<> scale(const ClusterOptions& cluster, const ScaleOptions& options);
 
 }  // namespace podcost::cli

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "agent/base/text.h"
+#include "agent/base/json.h"
+#include "agent/cli/yaml.h"
 
 namespace podcost::cli {
 
@@ -23,15 +24,25 @@ void print_table(const std::vector<Row>& rows, std::string_view indent) {
 }
 
 void print_line(const std::string& line) { fmt::print("{}\n", printable(line, 4000)); }
+void print_data(const std::string& output, const Json& json) {
+  fmt::print("{}\n", output == "yaml" ? to_yaml(json) : dump(json, 2));
+}
 void print_note(const std::string& note) { fmt::print(stderr, "{}\n", printable(note)); }
 
 std::string cell(std::optional<int64_t> number) { return number ? std::to_string(*number) : "-"; }
-std::string cpu_cell(std::optional<Millicores> cpu) { return cpu ? fmt::format("{}m", *cpu) : "-"; }
+std::string cpu_cell(std::optional<Millicores> cpu) { return cpu ? fmt::format("{}m", cpu->count()) : "-"; }
 std::string memory_cell(std::optional<Bytes> memory) {
   return memory ? fmt::format("{}Mi", round_up(*memory, kMiB) / kMiB) : "-";
 }
 std::string age_cell(std::optional<Duration> age) {
   return age ? format_duration(std::chrono::floor<std::chrono::seconds>(*age)) : "-";
+}
+
+Json sizes_as_json(const model::Sizes& sizes) {
+  return {{"cpuRequestMillicores", or_null(unless_zero(sizes.cpu.request))},
+          {"cpuLimitMillicores", or_null(unless_zero(sizes.cpu.limit))},
+          {"memoryRequestBytes", or_null(unless_zero(sizes.memory.request))},
+          {"memoryLimitBytes", or_null(unless_zero(sizes.memory.limit))}};
 }
 
 }  // namespace podcost::cli

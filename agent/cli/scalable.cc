@@ -1,8 +1,8 @@
 #include "agent/cli/scalable.h"
 
 #include "agent/base/json.h"
-#include "agent/cli/requests.h"
 #include "agent/kube/decode.h"
+#include "agent/kube/requests.h"
 
 namespace podcost::cli {
 
@@ -29,7 +29,7 @@ Result<kube::ApiResource> find_resource(kube::Api& api, const std::string& type)
     }
   }
   for (kube::Query& query : queries) query.timeout = 5s;  // an APIService that is down must not hold up the rest
-  for (const kube::Reply& list : call_all(api, std::move(queries))) {
+  for (const kube::Reply& list : kube::call_all(api, std::move(queries))) {
     for (kube::ApiResource& resource : kube::decode_resources(list.body)) {
       if (resource.answers_to(type.substr(0, dot))) return std::move(resource);
     }
@@ -57,16 +57,16 @@ Result<Scalable> read_scalable(kube::Api& api, const kube::ApiResource& resource
   return object;
 }
 
-Result<std::vector<kube::Pod>> pods_of(kube::Api& api, const Scalable& object, const std::string& cost_key) {
-  auto pods = list_active_pods(api, object.ns, object.selector, cost_key);
+Result<std::vector<model::Pod>> pods_of(kube::Api& api, const Scalable& object, const std::string& cost_key) {
+  auto pods = kube::list_active_pods(api, object.ns, object.selector, cost_key);
   if (!pods) return pods;
   // Other pods may have the same labels. Only of a custom resource is there no telling what stands between it and its
   // pods.
   const std::string group = object.resource.group();
   const bool is_built_in = group.empty() || group == "apps";
-  std::erase_if(*pods, [&](const kube::Pod& pod) {
+  std::erase_if(*pods, [&](const model::Pod& pod) {
     if (pod.owner.uid == object.uid || (!is_built_in && !object.selector.empty())) return false;
-    return pod.owner.kind != "ReplicaSet" || kube::workload_name(pod) != object.name ||
+    return pod.owner.kind != "ReplicaSet" || model::workload_name(pod) != object.name ||
            (is_built_in && object.resource.kind_name != "Deployment");
   });
   return pods;

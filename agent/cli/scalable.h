@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/kube/discovery.h"
-#include "agent/kube/objects.h"
+#include "agent/model/objects.h"
 
 namespace podcost::cli {
 
@@ -23,7 +23,7 @@ struct Scalable {
 Result<kube::ApiResource> find_resource(kube::Api& api, const std::string& type);
 Result<Scalable> read_scalable(kube::Api& api, const kube::ApiResource& resource, const std::string& ns,
                                const std::string& name);
-Result<std::vector<kube::Pod>> pods_of(kube::Api& api, const Scalable& object, const std::string& cost_key);
+Result<std::vector<model::Pod>> pods_of(kube::Api& api, const Scalable& object, const std::string& cost_key);
 // With `guarded`, fails with 409 if the object has changed since it was read.
 kube::Reply set_replicas(kube::Api& api, const Scalable& object, int64_t replicas, bool guarded);
 

@@ -2,18 +2,15 @@
 #include <set>
 
 #include "agent/base/json.h"
+#include "agent/cli/arranging.h"
 #include "agent/cli/kubectl.h"
 #include "agent/cli/output.h"
-#include "agent/cli/requests.h"
 #include "agent/cli/scalable.h"
 #include "agent/cli/victims.h"
-#include "agent/cost/cut.h"
+#include "agent/kube/requests.h"
 
 namespace podcost::cli {
 namespace {
-
-// For the owner's controller to see new costs in its own cache.
-constexpr auto kControllerLag = 250ms;
 
 class Scaling {
  public:
@@ -43,13 +40,13 @@ class Scaling {
   }
 
   // A StatefulSet goes by ordinals, whichever of its pods exist at the moment.
-  size_t count_victims(const std::vector<kube::Pod>& pods) const {
+  size_t count_victims(const std::vector<model::Pod>& pods) const {
     if (pods.empty() || pods.front().owner.kind != "StatefulSet")
       return std::max<ptrdiff_t>(0, std::ssize(pods) - options_.replicas);
-    const kube::Pod& any = pods.front();
+    const model::Pod& any = pods.front();
     const kube::Reply owner = api_.call(kube::Query::get({"/apis/apps/v1", "statefulsets"}, any.ns, any.owner.name));
     const int64_t end = integer_at(parse_json(owner.body), "spec.ordinals.start") + options_.replicas;
-    return std::count_if(pods.begin(), pods.end(), [&](const kube::Pod& pod) {
+    return std::count_if(pods.begin(), pods.end(), [&](const model::Pod& pod) {
       return std::strtol(pod.name.c_str() + pod.name.rfind('-') + 1, nullptr, 10) >= end;
     });
   }
@@ -63,14 +60,17 @@ class Scaling {
     const bool one_owner =
         std::all_of(pods->begin(), pods->end(), [&](auto& pod) { return pod.owner.uid == pods->front().owner.uid; });
 
-    Fleet fleet(api_);
+    Fleet& fleet = fleet_.emplace(api_);
     const Result<Views> fresh = fleet.refresh(*pods);
     const Views views = fresh ? *fresh : fleet.read(*pods);
-    ranked_ = rank_pods(*pods, views, fresh || (fleet.has_gate() && kind == "ReplicaSet"), cluster_.cost_annotation);
+    ranked_ = rank_pods(*pods, views, fresh || (fleet.has_gate() && model::is_gated(kind)), cluster_.cost_annotation);
+    if (!fresh || fleet.shortfall().empty()) ties_ = ties_at_cut(ranked_, count);
+    if (fresh && one_owner && model::honours_costs(kind)) {
+      put_first(arrange(api_, fleet, *pods, views, count, cluster_.cost_annotation, options_.dry_run));
+    } else if (fresh && !options_.dry_run && kind != "StatefulSet" && count < pods->size()) {
+      publish_true_costs(api_, fleet, *pods, views);
+    }
     victims_.assign(ranked_.begin(), ranked_.begin() + static_cast<ptrdiff_t>(count));
-    ties_ = ties_at_cut(ranked_, count);
-    if (fresh && !options_.dry_run && kind != "StatefulSet")
-      publish(fleet, views, count, one_owner && honours_costs(kind));
 
     if (!fresh) {
       print_note("Warning: costs are not refreshed, so the published ones decide, because " + fresh.error());
@@ -89,21 +89,11 @@ class Scaling {
     }
   }
 
-  // Where the place of the cut is known, only the costs that move a pod across it are written.
-  void publish(Fleet& fleet, const Views& views, size_t count, bool cut_is_known) const {
-    std::vector<cost::Replica> replicas;
-    std::vector<size_t> stale;
-    for (const Ranked& ranked : ranked_) {
-      const protocol::PodView* view = view_of(views, ranked.pod);
-      replicas.push_back({cost::standing_of(ranked.pod),
-                          view != nullptr && view->offered ? view->published : ranked.deciding, ranked.deciding});
-      if (replicas.back().published != replicas.back().truth) stale.push_back(replicas.size() - 1);
-    }
-    std::vector<kube::Pod> pods;
-    for (const size_t i : cut_is_known ? cost::corrections(replicas, count) : stale) pods.push_back(ranked_[i].pod);
-    if (pods.empty() || count == ranked_.size()) return;
-    fleet.publish(pods);
-    pause_for(api_.loop(), kControllerLag);
+  void put_first(const std::vector<std::string>& uids) {
+    std::map<std::string, ptrdiff_t> places;
+    for (const std::string& uid : uids) places.emplace(uid, std::ssize(places) - std::ssize(uids));
+    std::stable_sort(ranked_.begin(), ranked_.end(),
+                     [&](const Ranked& a, const Ranked& b) { return places[a.pod.uid] < places[b.pod.uid]; });
   }
 
   Result<> apply() {
@@ -120,19 +110,41 @@ class Scaling {
     }
   }
 
+  // Says once of each held pod that it is waited for. Returns whether there is any.
+  bool note_holds(std::vector<model::Pod> pods) {
+    std::erase_if(pods, [](const model::Pod& pod) { return !pod.state.hold; });
+    const bool any = !pods.empty();
+    std::erase_if(pods, [&](const model::Pod& pod) { return held_until_.contains(pod.uid); });
+    const Views views = fleet_->read(pods);
+    for (const model::Pod& pod : pods) {
+      const protocol::PodView* view = view_of(views, pod);
+      const auto hold = view != nullptr ? view->hold : std::nullopt;
+      held_until_[pod.uid] = hold ? std::optional(hold->until) : std::nullopt;
+      print_note(fmt::format("Waiting for {}: {}", pod.name, describe_hold(pod, hold)));
+    }
+    return any;
+  }
+
   // Replaces the prediction with what happened.
   void await_victims() {
     const size_t expected = victims_.size();
-    const std::vector<Ranked> candidates = ranked_.front().pod.owner.kind == "StatefulSet" ? victims_ : ranked_;
-    const Instant deadline = Clock::now() + options_.timeout;
+    std::vector<Ranked> candidates = ranked_.front().pod.owner.kind == "StatefulSet" ? victims_ : ranked_;
+    Instant deadline = Clock::now() + options_.timeout;
     victims_.clear();
     for (Duration pause = 100ms; victims_.size() < expected && Clock::now() < deadline;
          pause = std::min<Duration>(2 * pause, 1s)) {
-      pause_for(api_.loop(), pause);
+      kube::pause_for(api_.loop(), pause);
       const auto left = pods_of(api_, object_, cluster_.cost_annotation);
       if (!left) continue;
       std::set<std::string> staying;
-      for (const kube::Pod& pod : *left) staying.insert(pod.uid);
+      for (const model::Pod& pod : *left) staying.insert(pod.uid);
+      // Every hold ends by itself, so the time-out is only for a controller that does nothing.
+      if (note_holds(*left)) deadline = Clock::now() + options_.timeout;
+      for (Ranked& ranked : candidates) {
+        const auto* until = find_in(held_until_, ranked.pod.uid);
+        if (until != nullptr && !staying.contains(ranked.pod.uid) && wall_now() < *until)
+          ranked.truth = 0;  // it finished its work
+      }
       victims_ = candidates;
       std::erase_if(victims_, [&](const Ranked& ranked) { return staying.contains(ranked.pod.uid); });
     }
@@ -152,22 +164,21 @@ class Scaling {
       rows.push_back({victim.pod.name, cell(victim.truth), victim.pod.ready ? "yes" : "no",
                       victim.pod.node.empty() ? "-" : victim.pod.node});
     }
-    if (cluster_.output == "json") {
-      return fmt::print("{}\n", dump({{"object", object_.title()},
-                                      {"from", from_},
-                                      {"to", options_.replicas},
-                                      {"dryRun", options_.dry_run},
-                                      {"victims", victims},
-                                      {"ties", ties_},
-                                      {"costLost", lost}},
-                                     2));
+    if (is_data(cluster_.output)) {
+      return print_data(cluster_.output, {{"object", object_.title()},
+                                          {"from", from_},
+                                          {"to", options_.replicas},
+                                          {"dryRun", options_.dry_run},
+                                          {"victims", victims},
+                                          {"ties", ties_},
+                                          {"costLost", lost}});
     }
     print_line(fmt::format("{} scaled from {} to {}{}", object_.title(), from_, options_.replicas,
                            options_.dry_run ? " (dry run)" : ""));
     if (victims_.empty()) return;
     print_table(rows);
     if (!ties_.empty() && options_.dry_run)
-      print_line(fmt::format("Tied at the cut, so Kubernetes chooses among: {}", join(ties_, ", ")));
+      print_line(fmt::format("Tied at the cut, so any of these may go: {}", join(ties_, ", ")));
     print_line(fmt::format("Cost lost: {}", lost));
   }
 
@@ -178,6 +189,8 @@ class Scaling {
   int64_t from_;
   std::vector<Ranked> ranked_, victims_;
   std::vector<std::string> ties_;
+  std::optional<Fleet> fleet_;
+  std::map<std::string, std::optional<WallTime>> held_until_;  // by UID
 };
 
 Result<> scale_objects(kube::Api& api, const ClusterOptions& cluster, const ScaleOptions& options,
@@ -188,8 +201,8 @@ Result<> scale_objects(kube::Api& api, const ClusterOptions& cluster, const Scal
   std::vector<std::string> names(parts.begin() + 1, parts.end());
   Result<> done;
   if (names.empty()) {
-    done = list_each(api, kube::Query::list(resource->kind, ns, cluster.selector),
-                     [&](const Json& object) { names.push_back(text_at(object, "metadata.name")); });
+    done = kube::list_each(api, kube::Query::list(resource->kind, ns, cluster.selector),
+                           [&](const Json& object) { names.push_back(text_at(object, "metadata.name")); });
     if (done && names.empty()) return fail("no {} match {}", resource->kind.plural, cluster.selector);
   }
   for (const std::string& name : names) {

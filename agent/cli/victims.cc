@@ -2,29 +2,26 @@
 
 #include <algorithm>
 
-#include "agent/cost/cut.h"
+#include "agent/base/json.h"
+#include "agent/scaledown/cut.h"
 
 namespace podcost::cli {
 
-bool honours_costs(const std::string& owner_kind) {
-  return owner_kind == "ReplicaSet" || owner_kind == "ReplicationController" || owner_kind == "CloneSet";
-}
-
-bool ignores_costs(const std::string& owner_kind) {
-  return owner_kind == "StatefulSet" || owner_kind == "Job" || owner_kind == "DaemonSet" || owner_kind == "Pod";
-}
-
-std::vector<Ranked> rank_pods(const std::vector<kube::Pod>& pods, const Views& views, bool refreshed,
+std::vector<Ranked> rank_pods(const std::vector<model::Pod>& pods, const Views& views, bool refreshed,
                               const std::string& cost_key) {
+  std::vector<const model::Pod*> pointers;
   std::vector<cost::Cost> deciding, truth;
-  for (const kube::Pod& pod : pods) {
+  for (const model::Pod& pod : pods) {
     const protocol::PodView* view = view_of(views, pod);
     const cost::Cost published = pod.cost(cost_key);
-    deciding.push_back(view != nullptr && refreshed ? view->offered.value_or(published) : published);
-    truth.push_back(view != nullptr ? view->measured.value_or(published) : published);
+    pointers.push_back(&pod);
+    deciding.push_back(view != nullptr && refreshed && !view->marked ? view->offered.value_or(published) : published);
+    truth.push_back(view != nullptr ? view->measured.value_or(pod.unmarked_cost(cost_key))
+                                    : pod.unmarked_cost(cost_key));
   }
   std::vector<Ranked> ranked;
-  for (const size_t i : cost::deletion_order(pods, deciding)) ranked.push_back({pods[i], deciding[i], truth[i]});
+  for (const size_t i : scaledown::deletion_order(pointers, deciding, wall_now()))
+    ranked.push_back({pods[i], deciding[i], truth[i]});
   if (!pods.empty() && pods.front().owner.kind == "StatefulSet") {
     // The highest ordinal goes first. The names differ only in it, so a longer name has a higher one.
     std::sort(ranked.begin(), ranked.end(), [](const Ranked& a, const Ranked& b) {
@@ -36,7 +33,7 @@ std::vector<Ranked> rank_pods(const std::vector<kube::Pod>& pods, const Views& v
 
 std::vector<std::string> ties_at_cut(const std::vector<Ranked>& ranked, size_t victims) {
   if (victims == 0 || victims >= ranked.size() || ranked.front().pod.owner.kind == "StatefulSet") return {};
-  const auto key = [](const Ranked& r) { return std::pair(cost::standing_of(r.pod), r.deciding); };
+  const auto key = [](const Ranked& r) { return std::pair(scaledown::standing_of(r.pod), r.deciding); };
   std::vector<std::string> names;
   for (const Ranked& candidate : ranked) {
     if (key(candidate) == key(ranked[victims - 1]) && key(candidate) == key(ranked[victims]))
@@ -45,12 +42,23 @@ std::vector<std::string> ties_at_cut(const std::vector<Ranked>& ranked, size_t v
   return names;
 }
 
-std::string workload_label(const kube::Pod& pod) {
-  const std::string name = kube::workload_name(pod);
-  const std::string parent = pod.owner.kind == "Job"                    ? "cronjob"
-                             : pod.labels.contains("pod-template-hash") ? "deployment"
-                                                                        : "rollout";
-  return (name == pod.owner.name ? lower_case(pod.owner.kind) : parent) + "/" + name;
+std::string describe_hold(const model::Pod& pod, const std::optional<protocol::HoldView>& view) {
+  const model::Hold& hold = *pod.state.hold;
+  const std::string text = fmt::format("its {} is held{} since {}", hold.evicted ? "eviction" : "deletion",
+                                       hold.draining ? ", and it is draining," : "", format_time(hold.since));
+  return view ? fmt::format("{}, until {} at most; {}", text, format_time(view->until), view->work) : text;
+}
+
+Json hold_as_json(const model::Pod& pod, const std::optional<protocol::HoldView>& view) {
+  if (!pod.state.hold) return {};
+  return {{"since", format_time(pod.state.hold->since)},
+          {"until", view ? Json(format_time(view->until)) : Json()},
+          {"draining", pod.state.hold->draining},
+          {"evicted", pod.state.hold->evicted}};
+}
+
+std::string workload_label(const model::Pod& pod) {
+  return lower_case(model::workload_kind(pod)) + "/" + model::workload_name(pod);
 }
 
 }  // namespace podcost::cli

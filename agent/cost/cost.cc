@@ -18,15 +18,15 @@ Cost to_cost(double value, double multiplier) {
       std::clamp<double>(rounded, std::numeric_limits<Cost>::min(), std::numeric_limits<Cost>::max()));
 }
 
-void Hold::succeed(double value) {
+void LastValue::succeed(double value) {
   last_ = value;
   failing_since_.reset();
   succeeded_ = true;
 }
 
-void Hold::fail(Instant now) { failing_since_ = failing_since_.value_or(now); }
+void LastValue::fail(Instant now) { failing_since_ = failing_since_.value_or(now); }
 
-double Hold::value(double default_value, Duration span, Instant now) const {
+double LastValue::value(double default_value, Duration span, Instant now) const {
   if (!failing_since_) return last_.value_or(default_value);
   return holding(span, now) ? std::max(*last_, default_value) : default_value;
 }

@@ -14,7 +14,7 @@ using Cost = int32_t;
 Cost to_cost(double value, double multiplier);
 
 // Bridges failed probes, since a busy pod is the likeliest to miss one.
-class Hold {
+class LastValue {
  public:
   void succeed(double value);
   void fail(Instant now);
@@ -25,6 +25,7 @@ class Hold {
   double value(double default_value, Duration span, Instant now) const;
   bool holding(Duration span, Instant now) const { return failing_since_ && last_ && now - *failing_since_ < span; }
   std::optional<Instant> failing_since() const { return failing_since_; }
+  bool has_any() const { return last_.has_value(); }
   bool ever_succeeded() const { return succeeded_; }
 
  private:

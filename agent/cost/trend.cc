@@ -6,17 +6,45 @@
 namespace podcost::cost {
 namespace {
 
+// The values without a reason of their own were fitted on fleets like bench-write-policy's. None is critical.
 constexpr double kSmoothingSeconds = 150;  // for noise as large as the cost itself; less for less
 constexpr double kStepInDeviations = 5;    // a change this far outside the noise is real
 constexpr double kJumpError = 2.0 / 3;     // a factor of three
 constexpr double kPlateauError = 0.1;
-constexpr double kSmallCountError = 0.3;
-constexpr double kDebtSeconds = 7.8;  // with a full bucket, a wholly wrong value may stand for about this long
-constexpr double kScarcityExponent = 6.5;
-constexpr double kUsualSeconds = 7200;
+constexpr double kSmallCountError = 0.3;  // small counts move by one or two all the time
 constexpr auto kExactAfter = 30min;
+constexpr double kHabitSeconds = 7200;  // several long jobs
+
+// Drift runs up two debts, and either can make a write due.
+constexpr double kSizeDebtSeconds = 7.8;    // with a full bucket, a wholly wrong value may stand for about this long
+constexpr double kJitterDebtSeconds = 600;  // an error of four jitters may stand for about a minute
+constexpr double kScarcityExponent = 6.5;   // with one write of four spent, a debt must be six times as large
+constexpr double kJitterSeconds = 60;
+constexpr double kChanceInJitters = 2;  // noise alone seldom stays further off than this
+constexpr double kLeastJitter = 0.003;  // of the cost, or a smooth ramp would be written as often as it could be
+constexpr double kRoundingError = 0.5;
+constexpr auto kJitterKnownAfter = 5min;
+
+// A pod is short of writes if its bucket has been less full than this, over the time that a burst takes to come back.
+constexpr double kShortFullness = 0.85;
+constexpr double kFullnessSeconds = 900;
+// It then writes when the regret is so many times its usual one: little with a full bucket, eight times with half.
+constexpr double kWorstWhenFull = 1.25;
+constexpr double kWorstSteepness = 3.75;
+constexpr double kRegretSeconds = 1800;
+constexpr double kNegligibleShare = 0.12;  // of the usual cost: below it, one cost is much like another
+// Idleness takes two writes, one each way, so it is worth them only if it is likely to last, and is common enough that
+// a scale-down could find all its victims among idle pods.
+constexpr double kIdleDiscount = 1.0 / 3;
+constexpr double kWorthwhileIdleSeconds = 50;
+constexpr double kCommonIdleShare = 0.15;
 
 }  // namespace
+
+void FadingMean::add(double value, double elapsed_seconds, double memory_seconds) {
+  weight_ = 1 + weight_ * std::exp(-elapsed_seconds / memory_seconds);
+  mean_ += (value - mean_) / weight_;
+}
 
 double relative_error(double a, double b) {
   return a == b ? 0 : std::min(1.0, std::abs(a - b) / std::max(std::abs(a), std::abs(b)));
@@ -36,15 +64,28 @@ double Trend::noise() const {
   return bends.at((count - 1) / 2) / kMedianBendOfUnitNoise;
 }
 
-void Trend::observe(Cost cost, Cost published, Instant now) {
+void Trend::observe(Cost cost, Cost published, double fullness, Instant now) {
   const bool first = count_ == 0;
   const double elapsed = first ? 0 : to_seconds(now - last_at_);
   const double before = first ? published : level_;
+  const bool was_idle = !first && recent_[0] == 0;
+  if (first) first_at_ = now;
   if (first || cost != recent_[0]) unchanged_since_ = now;
+  last_at_ = now;
+
+  smooth(cost, elapsed);
+  learn_habits(cost, was_idle, fullness, elapsed);
+  regret_.add(regret(published), elapsed, kRegretSeconds);
+  busy_regret_.add(cost != 0 && published != 0 ? regret(published) : 0, elapsed, kRegretSeconds);
+  stepped_ = relative_error(*estimate(), published) >= kJumpError &&
+             (stepped_ || relative_error(level_, before) >= kJumpError);
+  add_debts(published, elapsed, now);
+}
+
+void Trend::smooth(Cost cost, double elapsed) {
   std::copy_backward(recent_.begin(), recent_.end() - 1, recent_.end());
   recent_[0] = cost;
   count_ = std::min(count_ + 1, kRemembered);
-  last_at_ = now;
 
   const double deviation = noise();
   noisy_ = deviation > 0;
@@ -56,19 +97,39 @@ void Trend::observe(Cost cost, Cost published, Instant now) {
   level_ = weight_ == 1 ? cost : level_ + (cost - level_) / weight_;
   // A pod that has just turned busy is never published as idle for the sake of smoothing.
   if (cost > 0 && level_ <= 0) level_ = cost;
+}
 
+void Trend::learn_habits(Cost cost, bool was_idle, double fullness, double elapsed) {
+  size_.add(std::abs(level_), elapsed, kHabitSeconds);
+  last_minute_.add(cost, elapsed, kJitterSeconds);
+  jitter_.add(std::pow(cost - last_minute_.value(), 2), elapsed, kHabitSeconds);
+  idle_share_.add(cost == 0 ? 1 : 0, elapsed, kHabitSeconds);
+  idle_starts_.add(cost == 0 && !was_idle ? 1 / std::max(1.0, elapsed) : 0, elapsed, kHabitSeconds);
+  usual_fullness_ = std::lerp(fullness, usual_fullness_, std::exp(-elapsed / kFullnessSeconds));
+}
+
+void Trend::add_debts(Cost published, double elapsed, Instant now) {
   const double error = relative_error(*estimate(), published);
-  stepped_ = error >= kJumpError && (stepped_ || relative_error(level_, before) >= kJumpError);
+  if (error == 0) {
+    size_debt_ = jitter_debt_ = 0;
+    return;
+  }
   // Scale-downs take cheap pods, so an error matters most while the pod is, or looks, cheaper than it usually is.
-  usual_weight_ = 1 + usual_weight_ * std::exp(-elapsed / kUsualSeconds);
-  usual_ += (std::abs(level_) - usual_) / usual_weight_;
   const double smaller = std::min(std::abs(level_), std::abs(static_cast<double>(published)));
-  const double cheapness = std::clamp(usual_ / std::max(1.0, smaller), 0.5, 2.0);
-  debt_ = error == 0 ? 0 : debt_ + error * error * error * cheapness * cheapness * elapsed;
+  const double cheapness = std::clamp(size_.value() / std::max(1.0, smaller), 0.5, 2.0);
+  // An error puts a number of siblings on the wrong side in proportion to it, each by as much. The third power leaves
+  // the budget to the large errors.
+  size_debt_ += std::pow(error, 3) * std::pow(cheapness, 2) * elapsed;
+
+  // Noise comes back, and pays this debt off. A level that has wandered does not.
+  if (now - first_at_ < kJitterKnownAfter || jitter_.value() == 0) return;
+  const double variance = jitter_.value() + std::pow(std::max(kRoundingError, kLeastJitter * std::abs(level_)), 2);
+  const double excess = std::pow(level_ - published, 2) / variance - std::pow(kChanceInJitters, 2);
+  jitter_debt_ = std::max(0.0, jitter_debt_ + excess * elapsed);
 }
 
 void Trend::published() {
-  debt_ = 0;
+  size_debt_ = jitter_debt_ = 0;
   stepped_ = false;
 }
 
@@ -78,17 +139,47 @@ std::optional<Cost> Trend::estimate() const {
   return rounded == 0 && recent_[0] > 0 ? 1 : rounded;
 }
 
+// What a scale-down loses by the error, if the cost that parts its victims from the rest is likelier low than high.
+// Looking too cheap loses all the work in hand; looking too dear, only that of the cheap sibling that goes instead.
+double Trend::regret(Cost published) const {
+  const double wanted = *estimate();
+  const double origin =
+      std::min<double>({0, wanted, 1.0 * published}) - kNegligibleShare * std::max(1.0, size_.value());
+  const double ratio = (wanted - origin) / (published - origin);
+  return ratio - 1 - std::log(ratio);
+}
+
+bool Trend::is_among_the_worst(Cost published, double fullness, Instant now) const {
+  double badness = regret_.value() > 0 ? regret(published) / regret_.value() : 0;
+  if (estimate() == 0 && idle_starts_.value() > 0) {
+    const double usual_seconds = idle_share_.value() / idle_starts_.value();
+    const double likely_seconds = usual_seconds + kIdleDiscount * to_seconds(now - unchanged_since_);
+    const double commonness = std::min(1.0, idle_share_.value() / kCommonIdleShare);
+    badness = kIdleDiscount * badness + commonness * likely_seconds / kWorthwhileIdleSeconds;
+  }
+  return badness >= kWorstWhenFull * std::exp(kWorstSteepness * (1 - fullness));
+}
+
+bool Trend::has_settled_elsewhere(Cost published, Instant now) const {
+  if (count_ < 2 || recent_[0] != recent_[1] || (noisy_ && weight_ != 1)) return false;
+  const double wanted = *estimate();
+  const double clear_error = std::abs(wanted - published) <= 2 ? kSmallCountError : kPlateauError;
+  return relative_error(wanted, published) >= clear_error || now - unchanged_since_ >= kExactAfter;
+}
+
 Need Trend::need(Cost published, double fullness, Instant now) const {
   const Cost wanted = estimate().value_or(published);
   if (wanted == published) return Need::none;
-  if (wanted > published && (published <= 0 || stepped_) && wanted > 0) return Need::urgent;
-  const double error = relative_error(wanted, published);
-  const bool plateau = count_ >= 2 && recent_[0] == recent_[1] && (!noisy_ || weight_ == 1);
-  // Small counts move by one or two all the time.
-  const double clear_error = std::abs(static_cast<double>(wanted) - published) <= 2 ? kSmallCountError : kPlateauError;
-  const bool due = stepped_ || published == 0 ||
-                   (plateau && (error >= clear_error || now - unchanged_since_ >= kExactAfter)) ||
-                   debt_ * std::pow(fullness, kScarcityExponent) >= kDebtSeconds;
+  if (wanted > 0 && published <= 0) return Need::urgent;
+  // A pod that only says busy or idle has no better change to wait for.
+  if (usual_fullness_ < kShortFullness && busy_regret_.value() > 0) {
+    if (is_among_the_worst(published, fullness, now)) return Need::routine;
+    if (fullness < 1) return Need::none;  // a full bucket gains nothing by waiting
+  }
+  if (stepped_ && wanted > published && wanted > 0) return Need::urgent;
+  const double debt = std::max(size_debt_ / kSizeDebtSeconds, jitter_debt_ / kJitterDebtSeconds);
+  const bool due = stepped_ || published == 0 || has_settled_elsewhere(published, now) ||
+                   debt * std::pow(fullness, kScarcityExponent) >= 1;
   return due ? Need::routine : Need::none;
 }
 

@@ -4,18 +4,26 @@
 #include "agent/base/log.h"
 
 namespace podcost::hub {
+namespace {
+
+// An agent that cannot say that it is ready within this long is of no use to a webhook.
+constexpr Duration kHealthTimeout = 3s;
+// Longer than anybody asks about, and than a refused controller takes to be nudged.
+constexpr Duration kMemory = 2min;
+
+}  // namespace
 
 Agents::Agents(kube::Api& api, const Options& options, const PodCache& pods)
     : api_(api), options_(options), pods_(pods), client_(api.loop(), 1024), timer_(api.loop()) {
-  timer_.every(1s, [this] { check_on_the_silent(); });
+  timer_.every(1s, [this] { tick(); });
 }
 
 // Only pods in podcost's own namespace count, since they are sent the hub's token.
 const std::map<std::string, Agents::Endpoint>& Agents::endpoints() {
   if (!std::exchange(stale_, false)) return endpoints_;
-  static const kube::Selector kSelector = *kube::Selector::parse(protocol::kAgentSelector);
+  static const model::Selector kSelector = *model::Selector::parse(protocol::kAgentSelector);
   endpoints_.clear();
-  for (const kube::Pod* pod : pods_.in_namespace(api_.own_namespace())) {
+  for (const model::Pod* pod : pods_.in_namespace(api_.own_namespace())) {
     if (!kSelector.matches(pod->labels) || pod->node.empty() || endpoints_[pod->node].ready) continue;
     endpoints_[pod->node] = {pod->uid, "http://" + host_port(pod->ip, protocol::agent_port(*pod)),
                              pod->ready && is_ip_address(pod->ip)};
@@ -25,7 +33,16 @@ const std::map<std::string, Agents::Endpoint>& Agents::endpoints() {
 
 bool Agents::is_up(const std::string& node) {
   const auto found = endpoints().find(node);
-  return found != endpoints_.end() && found->second.ready && !silent_.contains(found->second.uid);
+  return found != endpoints_.end() && found->second.ready && !down_.contains(found->second.uid);
+}
+
+Duration Agents::gone_for(const std::string& node) {
+  const Instant now = Clock::now();
+  const Failing* failing = find_in(failing_, node);
+  const Instant* last_up = find_in(last_up_, node);
+  const Instant working = is_up(node) ? now : last_up != nullptr ? *last_up : started_;
+  // A failure counts only once a later one has borne it out.
+  return std::max(now - working, failing != nullptr ? failing->last - failing->first : 0s);
 }
 
 std::pair<int, int> Agents::count() {
@@ -34,12 +51,12 @@ std::pair<int, int> Agents::count() {
   return {up, static_cast<int>(endpoints_.size()) - up};
 }
 
-void Agents::read(const std::string& node, const std::string& ns, const OnBody& done) {
+void Agents::read(const std::string& node, const std::string& ns, const OnReply& done) {
   send(node, {.url = fmt::format("{}?namespace={}", protocol::kPodsRoute, url_escape(ns)), .timeout = 1s}, done);
 }
 
 void Agents::order(const std::string& node, const char* route, protocol::Order order, Duration timeout,
-                   const OnBody& done) {
+                   const OnReply& done) {
   const auto token = read_trimmed(options_.agent_token_file);
   if (!token)
     log::complain("token",
@@ -51,38 +68,57 @@ void Agents::order(const std::string& node, const char* route, protocol::Order o
         .headers = {"Content-Type: application/json"},
         .body = protocol::encode(order),
         .timeout = timeout},
-       done);
+       [this, node, done](const Reply& reply) {
+         const Instant now = Clock::now();
+         if (reply.body.empty()) {
+           failing_.try_emplace(node, Failing{now}).first->second.last = now;
+         } else {
+           failing_.erase(node);
+         }
+         done(reply);
+       });
 }
 
-void Agents::send(const std::string& node, net::Request request, const OnBody& done) {
-  if (!is_up(node)) return api_.loop().post([done] { done(""); });
+void Agents::send(const std::string& node, net::Request request, const OnReply& done) {
+  if (!is_up(node)) return api_.loop().post(lifetime_, [done] { done({}); });
   const Endpoint& endpoint = endpoints_.at(node);
   request.url.insert(0, endpoint.url);
   request.max_body = 2 << 20;
-  client_.send(std::move(request), [this, node, uid = endpoint.uid, done](const net::Response& response) {
-    if (response.fault != net::Response::Fault::none) silent_.insert(uid);
+  client_.send(lifetime_, std::move(request), [this, node, endpoint, done](net::Response response) {
+    if (response.fault != net::Response::Fault::none) check_health(endpoint);
     if (!response.ok()) {
       log::complain("agent " + node,
                     fmt::format("the agent on {} failed: {}", node,
                                 response.error.empty() ? printable(trim(response.body), 200) : response.error));
     }
-    done(response.ok() ? response.body : "");
+    done({response.ok() ? std::move(response.body) : "", response.fault == net::Response::Fault::timeout});
   });
 }
 
-void Agents::check_on_the_silent() {
-  if (silent_.empty()) return;
-  std::set<std::string> still_there;
+void Agents::check_health(const Endpoint& endpoint) {
+  if (!in_check_.insert(endpoint.uid).second) return;
+  client_.send(lifetime_, {.url = endpoint.url + "/readyz", .timeout = kHealthTimeout, .max_body = 1024},
+               [this, uid = endpoint.uid](const net::Response& response) {
+                 in_check_.erase(uid);
+                 response.ok() ? void(down_.erase(uid)) : void(down_.insert(uid));
+               });
+}
+
+void Agents::tick() {
+  const Instant now = Clock::now();
+  std::set<std::string> still_down;
   for (const auto& [node, endpoint] : endpoints()) {
-    if (!silent_.contains(endpoint.uid)) continue;
-    still_there.insert(endpoint.uid);
-    if (!endpoint.ready) continue;
-    client_.send({.url = endpoint.url + "/readyz", .timeout = 900ms, .max_body = 1024},
-                 [this, uid = endpoint.uid](const net::Response& response) {
-                   if (response.ok()) silent_.erase(uid);
-                 });
+    if (!down_.contains(endpoint.uid)) {
+      if (endpoint.ready) last_up_[node] = now;
+      continue;
+    }
+    still_down.insert(endpoint.uid);
+    if (endpoint.ready) check_health(endpoint);
   }
-  silent_ = std::move(still_there);
+  down_ = std::move(still_down);
+  std::erase_if(last_up_, [&](const auto& entry) { return now - entry.second > kMemory; });
+  // What failed while an agent was down is not held against it once it is back.
+  std::erase_if(failing_, [&](const auto& entry) { return now - entry.second.last > kMemory || !is_up(entry.first); });
 }
 
 }  // namespace podcost::hub

@@ -1,4 +1,4 @@
-// Reaches each node's agent, and remembers which ones do not answer.
+// Reaches each node's agent, and knows which ones are down. Slow is not down.
 #pragma once
 
 #include "agent/hub/options.h"
@@ -9,18 +9,23 @@ namespace podcost::hub {
 
 class Agents {
  public:
-  // The body of a good reply, or an empty string. It runs later, never within the call.
-  using OnBody = std::function<void(const std::string& body)>;
+  struct Reply {
+    std::string body;  // empty unless the reply was a good one
+    bool timed_out = false;
+  };
+  // It runs later, never within the call.
+  using OnReply = std::function<void(const Reply&)>;
 
   Agents(kube::Api& api, const Options& options, const PodCache& pods);
 
-  // To be called when any pod has changed.
-  void invalidate() { stale_ = true; }
-  // False if the node has no Ready agent, or its agent has failed to answer and not yet come back.
+  void pod_changed(const model::Pod& pod) { stale_ = stale_ || pod.ns == api_.own_namespace(); }
+  // False if the node has no Ready agent, or its agent has failed a request and then a check of its health.
   bool is_up(const std::string& node);
+  // For how long it has been down, or has taken no order. Never longer than this hub has run.
+  Duration gone_for(const std::string& node);
 
-  void read(const std::string& node, const std::string& ns, const OnBody& done);
-  void order(const std::string& node, const char* route, protocol::Order order, Duration timeout, const OnBody& done);
+  void read(const std::string& node, const std::string& ns, const OnReply& done);
+  void order(const std::string& node, const char* route, protocol::Order order, Duration timeout, const OnReply& done);
 
   // How many are up, and how many down.
   std::pair<int, int> count();
@@ -31,18 +36,26 @@ class Agents {
     std::string url;
     bool ready = false;
   };
+  struct Failing {
+    Instant first, last;
+  };
   const std::map<std::string, Endpoint>& endpoints();
-  void send(const std::string& node, net::Request request, const OnBody& done);
-  void check_on_the_silent();
+  void send(const std::string& node, net::Request request, const OnReply& done);
+  void check_health(const Endpoint& endpoint);
+  void tick();
 
   kube::Api& api_;
   const Options& options_;
   const PodCache& pods_;
   net::Client client_;
   net::Timer timer_;
+  Instant started_ = Clock::now();
   bool stale_ = true;
   std::map<std::string, Endpoint> endpoints_;  // by node
-  std::set<std::string> silent_;               // agents' UIDs
+  std::map<std::string, Instant> last_up_;
+  std::map<std::string, Failing> failing_;
+  std::set<std::string> down_, in_check_;  // agents' UIDs
+  net::Lifetime lifetime_;
 };
 
 }  // namespace podcost::hub

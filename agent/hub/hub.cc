@@ -5,11 +5,33 @@
 #include "agent/base/files.h"
 #include "agent/base/log.h"
 #include "agent/base/process.h"
-#include "agent/hub/gate.h"
-#include "agent/hub/metrics_api.h"
-#include "agent/hub/recommender.h"
+#include "agent/hub/gate/gate.h"
+#include "agent/hub/hold/hold_webhook.h"
+#include "agent/hub/metrics/metrics_api.h"
+#include "agent/hub/recommender/recommender.h"
+#include "agent/hub/sizes/sizes.h"
 
 namespace podcost::hub {
+namespace {
+
+// A ReplicaSet deletes up to 500 pods at once, each call on a connection of its own. One that is turned away is
+// admitted.
+constexpr size_t kWebhookConnections = 2048;
+
+// The API server goes on calling a hub for a moment after it was told to stop, and admits what it cannot ask about.
+// A second signal ends the wait.
+void answer_until_unrouted(net::Loop& loop, net::Server& webhooks, Duration delay) {
+  constexpr Duration kLongestAnswer = 5s;
+  webhooks.drain();
+  const Instant unrouted = Clock::now() + delay;
+  net::Timer timer(loop);
+  timer.every(20ms, [&] {
+    if (Clock::now() >= (webhooks.owes_replies() ? unrouted + kLongestAnswer : unrouted)) loop.stop();
+  });
+  loop.run();
+}
+
+}  // namespace
 
 class Hub {
  public:
@@ -17,23 +39,35 @@ class Hub {
       : options_(options),
         api_(loop, connection, 16),
         pods_(api_, options.cost_annotation,
-              [this](const std::string& owner_uid) {
-                agents_.invalidate();
-                gate_.pods_changed(owner_uid);
+              [this](const model::Pod& pod) {
+                agents_.pod_changed(pod);
+                gate_.pods_changed(pod.owner.uid);
+                hold_.pod_changed(pod);
+                sizes_.pod_changed(pod);
+                savings_.pod_changed(pod);
               }),
-        policies_(api_, 5min, [] {}),
+        policies_(api_, 5min,
+                  [this] {
+                    pods_.each([this](const model::Pod& pod) {
+                      sizes_.pod_changed(pod);
+                      savings_.pod_changed(pod);
+                    });
+                  }),
         agents_(api_, options, pods_),
-        gate_(loop, options, pods_, policies_, agents_),
+        savings_(loop, pods_, policies_),
+        gate_(api_, options, pods_, policies_, agents_, savings_),
+        hold_(api_, options, pods_, policies_, agents_, savings_),
         targets_(api_),
-        readings_(pods_, agents_, targets_),
+        readings_(loop, pods_, policies_, agents_, targets_),
         metrics_api_(api_, options, pods_, readings_),
-        recommender_(api_, options, pods_, targets_) {}
+        recommender_(api_, options, pods_, policies_, targets_),
+        sizes_(api_, options, pods_, policies_, agents_) {}
 
   void serve_tls(const net::Incoming& request, const net::Respond& respond) {
     if (request.path == kCustomMetricsRoute || request.path.starts_with(std::string(kCustomMetricsRoute) + "/")) {
       return metrics_api_.serve_custom(request, respond);
     }
-    if (request.method == "POST" && is_gate_path(request.path)) return gate_.review(request, respond);
+    if (request.method == "POST" && is_gate_path(request.path)) return review(request, respond);
     respond({404, "not found\n"});
   }
 
@@ -49,6 +83,17 @@ class Hub {
   }
 
  private:
+  void review(const net::Incoming& request, const net::Respond& respond) {
+    const auto review = kube::decode_review(request.body, options_.cost_annotation);
+    if (!review) return respond({400, "expected an AdmissionReview\n"});
+    const auto answer = [respond, uid = review->uid](const std::string& refusal) {
+      respond(net::json_reply(kube::encode_verdict(uid, refusal)));
+    };
+    if (const auto* deletion = std::get_if<kube::Deletion>(&review->change))
+      return hold_.review(*deletion, review->dry_run, answer);
+    gate_.review(std::get<kube::Scaling>(review->change), review->dry_run, [answer] { answer(""); });
+  }
+
   bool is_gate_path(const std::string& path) const {
     const auto secret = read_trimmed(options_.gate_secret_file);
     if (!secret)
@@ -59,6 +104,8 @@ class Hub {
   std::string metrics() {
     Exposition page;
     gate_.expose(page);
+    hold_.expose(page);
+    savings_.expose(page);
     recommender_.expose(page);
     const auto [up, down] = agents_.count();
     page.family("podcost_hub_agents", "Nodes with an agent, by whether it can be asked.").add(up, {{"state", "up"}});
@@ -73,11 +120,14 @@ class Hub {
   PodCache pods_;
   kube::Policies policies_;
   Agents agents_;
+  Savings savings_;
   Gate gate_;
+  HoldWebhook hold_;
   Targets targets_;
   Readings readings_;
   MetricsApi metrics_api_;
   Recommender recommender_;
+  Sizes sizes_;
   bool was_ready_ = false;
 };
 
@@ -86,7 +136,7 @@ Result<> run(const kube::Connection& connection, const Options& options) {
   net::Loop loop;
   Hub hub(loop, connection, options);
   // A review holds an object twice, and etcd stores objects of up to 1.5 MiB.
-  auto tls = net::Server::listen(loop, {options.tls_listen, 4 << 20, 256, options.tls_dir},
+  auto tls = net::Server::listen(loop, {options.tls_listen, 4 << 20, kWebhookConnections, options.tls_dir},
                                  [&](auto& request, auto& respond) { hub.serve_tls(request, respond); });
   if (!tls) return fail("{} with --tls-listen", tls.error());
   const auto plain = net::Server::listen(loop, {options.listen, 1 << 10, 256}, [&](auto& request, auto& respond) {
@@ -97,6 +147,7 @@ Result<> run(const kube::Connection& connection, const Options& options) {
   trimming.every(1min, [] { malloc_trim(0); });
   log::info("the podcost {} hub is running as {}", PODCOST_VERSION, options.identity);
   loop.run();
+  answer_until_unrouted(loop, *tls, options.stop_delay);
   return {};
 }
 

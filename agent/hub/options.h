@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/kube/api.h"
-#include "agent/kube/objects.h"
+#include "agent/model/objects.h"
 
 namespace podcost::hub {
 
@@ -13,13 +13,16 @@ struct Options {
   std::string gate_secret_file = "/run/podcost/gate/secret";
   std::string agent_token_file = "/run/podcost/agents/token";
   std::string identity;
-  std::string cost_annotation = kube::kDeletionCostKey;
+  std::string cost_annotation = model::kDeletionCostKey;
 
   Duration gate_probe_wait = 500ms;
   Duration gate_deadline = 1s;
   Duration gate_settle = 50ms;
   double gate_calls_per_second = 5;
   int gate_call_burst = 20;
+
+  Duration hold_longest = 6h;
+  Duration stop_delay = 5s;
 
   bool custom_metrics = false;
 
@@ -28,6 +31,7 @@ struct Options {
   Duration history_interval = 10min;
   Duration lease_duration = 15s;
   double oom_floor_cap = 8;
+  Duration decrease_after = 24h;
 };
 
 // Runs until it is told to stop.

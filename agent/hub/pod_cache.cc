@@ -11,49 +11,51 @@ std::string label_key(const std::string& ns, const std::string& key, const std::
 
 }  // namespace
 
-PodCache::PodCache(kube::Api& api, std::string cost_key, std::function<void(const std::string&)> changed)
-    : cost_key_(std::move(cost_key)),
-      changed_(std::move(changed)),
+PodCache::PodCache(kube::Api& api, const std::string& cost_key, std::function<void(const model::Pod&)> changed)
+    : changed_(std::move(changed)),
       informer_(api,
                 {.kind = kube::kPods, .field_selector = "status.phase!=Succeeded,status.phase!=Failed", .paged = true},
-                {.changed =
-                     [this](const Json& object) {
-                       kube::Pod fresh = kube::decode_pod(object, cost_key_);
-                       fresh.containers.shrink_to_fit();
-                       const std::string uid = fresh.uid;
-                       remove(uid);
-                       const kube::Pod& pod = pods_.emplace(uid, std::move(fresh)).first->second;
-                       by_owner_[pod.owner.uid].insert(&pod);
-                       by_namespace_[pod.ns].insert(&pod);
-                       for (const auto& [key, value] : pod.labels)
-                         by_label_[label_key(pod.ns, key, value)].insert(&pod);
-                       changed_(pod.owner.uid);
-                     },
+                [cost_key](const Json& object) { return kube::decode_pod(object, cost_key); },
+                {.changed = [this](const std::string& uid, model::Pod pod) { add(uid, std::move(pod)); },
                  .deleted =
-                     [this](const std::string& uid, const Json& /*object*/) {
-                       const auto found = pods_.find(uid);
-                       if (found == pods_.end()) return;
-                       const std::string owner = found->second.owner.uid;
-                       remove(uid);
-                       changed_(owner);
+                     [this](const std::string& uid, const auto& /*last*/) {
+                       auto gone = remove(uid);
+                       if (!gone) return;
+                       gone->deleting = true;
+                       changed_(*gone);
                      }}) {}
 
-void PodCache::remove(const std::string& uid) {
+void PodCache::add(const std::string& uid, model::Pod fresh) {
+  fresh.containers.shrink_to_fit();
+  remove(uid);
+  const model::Pod& pod = pods_.emplace(uid, std::move(fresh)).first->second;
+  by_owner_[pod.owner.uid].insert(&pod);
+  // A list can show a pod before it shows that an earlier one of that name has gone.
+  by_namespace_[pod.ns].erase(pod.name);
+  by_namespace_[pod.ns][pod.name] = &pod;
+  if (pod.state.hold && pod.active()) held_.insert(&pod);
+  for (const auto& [key, value] : pod.labels) by_label_[label_key(pod.ns, key, value)].insert(&pod);
+  changed_(pod);
+}
+
+std::optional<model::Pod> PodCache::remove(const std::string& uid) {
   const auto found = pods_.find(uid);
-  if (found == pods_.end()) return;
-  const kube::Pod& pod = found->second;
+  if (found == pods_.end()) return std::nullopt;
+  const model::Pod& pod = found->second;
   const auto unlist = [&](Index& index, const std::string& key) {
     index[key].erase(&pod);
     if (index[key].empty()) index.erase(key);
   };
   unlist(by_owner_, pod.owner.uid);
-  unlist(by_namespace_, pod.ns);
+  if (find(pod.ns, pod.name) == &pod) by_namespace_[pod.ns].erase(pod.name);
+  if (by_namespace_[pod.ns].empty()) by_namespace_.erase(pod.ns);
+  held_.erase(&pod);
   for (const auto& [key, value] : pod.labels) unlist(by_label_, label_key(pod.ns, key, value));
-  pods_.erase(found);
+  return std::move(pods_.extract(found).mapped());
 }
 
-std::vector<const kube::Pod*> PodCache::active(const Index& index, const std::string& key) {
-  std::vector<const kube::Pod*> pods;
+std::vector<const model::Pod*> PodCache::active(const Index& index, const std::string& key) {
+  std::vector<const model::Pod*> pods;
   if (const auto found = index.find(key); found != index.end()) {
     std::copy_if(found->second.begin(), found->second.end(), std::back_inserter(pods),
                  [](auto* pod) { return pod->active(); });
@@ -61,12 +63,34 @@ std::vector<const kube::Pod*> PodCache::active(const Index& index, const std::st
   return pods;
 }
 
+const model::Pod* PodCache::find(const std::string& uid) const {
+  const auto found = pods_.find(uid);
+  return found == pods_.end() ? nullptr : &found->second;
+}
+
+const model::Pod* PodCache::find(const std::string& ns, const std::string& name) const {
+  const auto names = by_namespace_.find(ns);
+  if (names == by_namespace_.end()) return nullptr;
+  const auto found = names->second.find(name);
+  return found == names->second.end() ? nullptr : found->second;
+}
+
+std::vector<const model::Pod*> PodCache::in_namespace(const std::string& ns) const {
+  std::vector<const model::Pod*> pods;
+  if (const auto names = by_namespace_.find(ns); names != by_namespace_.end()) {
+    for (const auto& [name, pod] : names->second) {
+      if (pod->active()) pods.push_back(pod);
+    }
+  }
+  return pods;
+}
+
 // Only the pods with the rarest of the required labels are looked at, since a namespace can hold many workloads.
-std::vector<const kube::Pod*> PodCache::selected(const std::string& ns, const kube::Selector& selector) const {
+std::vector<const model::Pod*> PodCache::selected(const std::string& ns, const model::Selector& selector) const {
   std::optional<std::string> rarest;
   size_t fewest = SIZE_MAX;
-  for (const kube::Requirement& required : selector.requirements) {
-    if (required.op != kube::Requirement::Operator::in || required.values.size() != 1) continue;
+  for (const model::Requirement& required : selector.requirements) {
+    if (required.op != model::Requirement::Operator::in || required.values.size() != 1) continue;
     std::string key = label_key(ns, required.key, required.values.front());
     const auto found = by_label_.find(key);
     if (found == by_label_.end()) return {};
@@ -75,7 +99,7 @@ std::vector<const kube::Pod*> PodCache::selected(const std::string& ns, const ku
     rarest = std::move(key);
   }
   auto pods = rarest ? active(by_label_, *rarest) : in_namespace(ns);
-  std::erase_if(pods, [&](const kube::Pod* pod) { return !selector.matches(pod->labels); });
+  std::erase_if(pods, [&](const model::Pod* pod) { return !selector.matches(pod->labels); });
   return pods;
 }
 

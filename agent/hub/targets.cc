@@ -1,7 +1,6 @@
 #include "agent/hub/targets.h"
 
-#include "agent/base/json.h"
-#include "agent/kube/decode.h"
+#include "agent/kube/workload_codec.h"
 
 namespace podcost::hub {
 
@@ -15,18 +14,24 @@ bool Target::owns(const std::string& owner_kind, const std::string& owner_name) 
           owner_name.find_first_not_of("0123456789", stem) == std::string::npos);
 }
 
-std::vector<const kube::Pod*> Target::pods(const PodCache& cache) const {
+std::vector<const model::Pod*> Target::pods(const PodCache& cache) const {
   if (selector) return cache.selected(ns, *selector);
   auto found = cache.in_namespace(ns);
-  std::erase_if(found, [&](const kube::Pod* pod) { return !owns(pod->owner.kind, pod->owner.name); });
+  std::erase_if(found, [&](const model::Pod* pod) { return !owns(pod->owner.kind, pod->owner.name); });
   return found;
 }
 
 void Targets::get(kube::Query query, Duration keep, const OnFound& failed, const OnBody& done) {
-  std::erase_if(cache_, [now = Clock::now()](const auto& entry) { return now >= entry.second.first; });
-  if (const auto known = cache_.find(query.path); known != cache_.end()) return done(std::string(known->second.second));
+  const Instant now = Clock::now();
+  // Not with every call: the recommender looks up thousands of targets in a row.
+  if (now - pruned_at_ >= 1s) {
+    pruned_at_ = now;
+    std::erase_if(cache_, [now](const auto& entry) { return now >= entry.second.first; });
+  }
+  if (const auto known = cache_.find(query.path); known != cache_.end() && now < known->second.first)
+    return done(std::string(known->second.second));
   const std::string path = query.path;
-  api_.send(std::move(query), [this, path, keep, failed, done](const kube::Reply& reply) {
+  api_.send(lifetime_, std::move(query), [this, path, keep, failed, done](const kube::Reply& reply) {
     if (!reply.ok()) return failed(tl::make_unexpected(Failure{reply.transient(), reply.error}));
     if (keep > 0s) cache_[path] = {Clock::now() + keep, reply.body};
     done(reply.body);
@@ -39,7 +44,7 @@ void Targets::find(const Reference& reference, const OnFound& done) {
                [this, reference, done](const std::string& body) {
                  Reference exact = reference;
                  exact.group.clear();
-                 exact.api_version = text_at(parse_json(body), "preferredVersion.groupVersion");
+                 exact.api_version = kube::decode_preferred_version(body);
                  find(exact, done);
                });
   }
@@ -59,12 +64,9 @@ void Targets::read_object(const kube::ApiResource& resource, const Reference& re
                                   : kube::Query::get(resource.kind, reference.ns, reference.name);
   query.resource = resource.has_scale ? "scale" : "target";  // a caller's choice must not make new series
   get(std::move(query), 5s, done, [this, resource, reference, done](const std::string& body) {
-    const Json object = parse_json(body);
-    Target target{resource.api_version, resource.kind_name, reference.ns, reference.name,
-                  text_at(object, "metadata.uid")};
-    kube::Selector selector =
-        kube::decode_selector(at(object, resource.has_scale ? "status.selector" : "spec.selector"));
-    if (!selector.requirements.empty()) target.selector = std::move(selector);
+    kube::Selecting object = kube::decode_selecting(body, resource.has_scale);
+    Target target{resource.api_version, resource.kind_name, reference.ns, reference.name, object.uid};
+    if (!object.pods.requirements.empty()) target.selector = std::move(object.pods);
     add_children(std::move(target), done);
   });
 }
@@ -72,16 +74,13 @@ void Targets::read_object(const kube::ApiResource& resource, const Reference& re
 void Targets::add_children(Target target, const OnFound& done) {
   if (target.kind != "CronJob" && target.kind != "Deployment") return done(target);
   auto query = target.kind == "CronJob" ? kube::Query::list({"/apis/batch/v1", "jobs"}, target.ns)
-                                        : kube::Query::list({"/apis/apps/v1", "replicasets"}, target.ns,
-                                                            target.selector.value_or(kube::Selector{}).text());
+                                        : kube::Query::list(kube::kReplicaSets, target.ns,
+                                                            target.selector.value_or(model::Selector{}).text());
   query.metadata_only = true;
   query.path += "&resourceVersion=0";
   get(std::move(query), 5s, done, [target, done](const std::string& body) {
     Target parent = target;
-    const Json list = parse_json(body);
-    for (const Json& child : items_at(list, "items")) {
-      if (kube::decode_controller(child).uid == parent.uid) parent.children.insert(text_at(child, "metadata.name"));
-    }
+    parent.children = kube::decode_children(body, parent.uid);
     done(parent);
   });
 }

@@ -12,12 +12,12 @@ struct Target {
   std::string ns;
   std::string name;
   std::string uid;
-  std::optional<kube::Selector> selector;
+  std::optional<model::Selector> selector;
   std::set<std::string> children;  // the names of its ReplicaSets or Jobs
 
   // Whether pods with this controller are the target's, even if they and the controller have gone.
   bool owns(const std::string& owner_kind, const std::string& owner_name) const;
-  std::vector<const kube::Pod*> pods(const PodCache& cache) const;
+  std::vector<const model::Pod*> pods(const PodCache& cache) const;
 };
 
 class Targets {
@@ -48,6 +48,8 @@ class Targets {
 
   kube::Api& api_;
   std::map<std::string, std::pair<Instant, std::string>> cache_;  // by path: the expiry and the body
+  Instant pruned_at_ = kLongAgo;
+  net::Lifetime lifetime_;
 };
 
 }  // namespace podcost::hub

@@ -6,12 +6,19 @@
 #include "agent/base/files.h"
 #include "agent/base/json.h"
 #include "agent/base/log.h"
-#include "agent/kube/objects.h"
+#include "agent/model/objects.h"
 
 namespace podcost::kube {
 namespace {
 
-std::string managed(const std::string& path) { return fmt::format("{}?fieldManager={}", path, kFieldManager); }
+// Beyond the routine ones, so that a few slow writes cannot hold up a rescue.
+constexpr int kUrgentSlots = 4;
+// A hundred writes of 20 ms each are then through in a quarter of a second.
+constexpr int kBulkSlots = 8;
+// Lists and watches take no slot, but their connections count towards those that are kept open.
+constexpr int kWatchConnections = 4;
+
+std::string managed(const std::string& path) { return fmt::format("{}?fieldManager={}", path, model::kFieldManager); }
 
 std::string method_for(const std::string& verb) {
   if (verb == "create") return "POST";
@@ -89,28 +96,34 @@ Duration Backoff::next(Duration at_least) {
 }
 
 Api::Api(net::Loop& loop, Connection connection, int concurrency)
-    : loop_(loop), connection_(std::move(connection)), client_(loop, concurrency + 8), free_slots_(concurrency) {}
+    : loop_(loop),
+      connection_(std::move(connection)),
+      client_(loop, concurrency + kUrgentSlots + kBulkSlots + kWatchConnections),
+      concurrency_(concurrency) {}
 
-void Api::send(Query query, OnReply done) {
-  const auto place = query.urgent ? waiting_.begin() : waiting_.end();
-  waiting_.emplace(place, std::move(query), std::move(done));
+void Api::send(const net::Lifetime& caller, Query query, OnReply done) {
+  Lane& lane = query.urgent ? urgent_ : query.bulk_urgent ? bulk_ : routine_;
+  lane.waiting.emplace_back(std::move(query), caller.guard(std::move(done)));
   pump();
 }
 
 void Api::pump() {
-  // Urgent requests have slots of their own, so that a few slow writes cannot hold up a rescue.
-  constexpr int kUrgentSlots = 4;
-  while (!waiting_.empty() && free_slots_ > (waiting_.front().first.urgent ? -kUrgentSlots : 0)) {
-    auto [query, done] = std::move(waiting_.front());
-    waiting_.pop_front();
-    --free_slots_;
-    auto finish = conclude(query, [this, then = std::move(done)](const Reply& reply) {
-      ++free_slots_;
-      then(reply);
-      pump();
-    });
-    client_.send(prepare(std::move(query)), std::move(finish));
-  }
+  const auto shared_slots_taken = [this] { return urgent_.running + routine_.running; };
+  while (!urgent_.waiting.empty() && shared_slots_taken() < concurrency_ + kUrgentSlots) start_first(urgent_);
+  while (!bulk_.waiting.empty() && bulk_.running < kBulkSlots) start_first(bulk_);
+  while (!routine_.waiting.empty() && shared_slots_taken() < concurrency_) start_first(routine_);
+}
+
+void Api::start_first(Lane& lane) {
+  auto [query, done] = std::move(lane.waiting.front());
+  lane.waiting.pop_front();
+  ++lane.running;
+  auto finish = conclude(query, [this, &lane, then = std::move(done)](const Reply& reply) {
+    --lane.running;
+    then(reply);
+    pump();
+  });
+  client_.send(lifetime_, prepare(std::move(query)), std::move(finish));
 }
 
 net::Call Api::start(Query query, OnReply done) {
@@ -120,7 +133,8 @@ net::Call Api::start(Query query, OnReply done) {
 
 Reply Api::call(Query query) {
   std::optional<Reply> result;
-  send(std::move(query), [&](const Reply& reply) { result = reply; });
+  const net::Lifetime waiting;
+  send(waiting, std::move(query), [&](const Reply& reply) { result = reply; });
   loop_.run_until([&] { return result.has_value(); });
   return std::move(result).value();
 }
@@ -162,6 +176,7 @@ net::OnResponse Api::conclude(const Query& query, OnReply done) {
     if (!reply.ok()) {
       reply.error = describe_failure(response, !connection_.token_file.empty());
       reply.maybe_applied = (!whole && response.fault != Fault::unreachable) || response.status >= 500;
+      reply.cut_off = response.status / 100 == 2;
       log::debug("{} {}: {}", verb, resource, reply.error);
     }
     reply.body = std::move(response.body);

@@ -49,7 +49,8 @@ struct Query {
   std::string body;
   bool strategic = false;      // the kind of patch
   bool metadata_only = false;  // of the reply
-  bool urgent = false;         // goes ahead of those that wait
+  bool urgent = false;         // goes ahead of routine requests, and has spare slots
+  bool bulk_urgent = false;    // one of a burst that has slots of its own, and takes no others; `urgent` overrides this
   Duration timeout = 10s;
   std::function<bool(std::string_view)> on_body;
 
@@ -68,6 +69,7 @@ struct Reply {
   std::string error;  // one line, empty on success
   Duration retry_after{};
   bool maybe_applied = false;  // it failed, but the server may have acted on it
+  bool cut_off = false;        // it began well, and did not end
 
   bool ok() const { return status / 100 == 2; }
   // The same request may well succeed later.
@@ -91,7 +93,8 @@ class Api {
  public:
   Api(net::Loop& loop, Connection connection, int concurrency);
 
-  void send(Query query, OnReply done);
+  // Urgent, bulk-urgent and routine requests each start in the order in which they were sent.
+  void send(const net::Lifetime& caller, Query query, OnReply done);
   // For lists and watches: outside the bound on concurrency, and cancelled by dropping the result.
   [[nodiscard]] net::Call start(Query query, OnReply done);
   // Runs the loop until the reply is there.
@@ -104,20 +107,27 @@ class Api {
   void expose(Exposition& page) const;
 
  private:
+  struct Lane {
+    std::deque<std::pair<Query, OnReply>> waiting;
+    int running = 0;
+  };
+
   net::Request prepare(Query query);
   net::OnResponse conclude(const Query& query, OnReply done);
   void pump();
+  void start_first(Lane& lane);
 
   net::Loop& loop_;
   Connection connection_;
   net::Client client_;
-  int free_slots_;
-  std::deque<std::pair<Query, OnReply>> waiting_;
+  int concurrency_;
+  Lane urgent_, bulk_, routine_;
   std::string token_;
   Instant token_read_ = kLongAgo;
   Backoff backoff_{1s, 30s};
   Instant rest_until_ = kLongAgo;
   std::map<std::tuple<std::string, std::string, int>, int64_t> counts_;
+  net::Lifetime lifetime_;
 };
 
 }  // namespace podcost::kube

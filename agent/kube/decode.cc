@@ -4,22 +4,19 @@
 #include <charconv>
 
 #include "agent/base/json.h"
+#include "agent/kube/state_codec.h"
 
 namespace podcost::kube {
 namespace {
 
-// A string, or a number where a schema allows either.
-std::string scalar_text(const Json& value) { return value.is_number() ? dump(value) : text_at(value, ""); }
+// A string, a boolean, or a number where a schema allows either.
+std::string scalar_text(const Json& value) {
+  return value.is_number() || value.is_boolean() ? dump(value) : text_at(value, "");
+}
 
 std::string without_runtime(const std::string& id) { return id.substr(id.rfind('/') + 1); }
 
-Sizes decode_sizes(const Json& resources) {
-  const auto requests = decode_amounts(at(resources, "requests"));
-  const auto limits = decode_amounts(at(resources, "limits"));
-  return {{requests.cpu, limits.cpu}, {requests.memory, limits.memory}};
-}
-
-void decode_status(const Json& status, Container& container) {
+void decode_status(const Json& status, model::Container& container) {
   container.id = without_runtime(text_at(status, "containerID"));
   container.running = at(status, "state.running").is_object();
   container.restarts = static_cast<int>(integer_at(status, "restartCount"));
@@ -32,18 +29,20 @@ void decode_status(const Json& status, Container& container) {
     const bool killed =
         (text_at(ended, "reason") == "OOMKilled" && integer_at(ended, "exitCode") != 0) ||
         (text_at(ended, "reason") == "StartError" && text_at(ended, "message").find("OOM-killed") != std::string::npos);
-    container.terminations.push_back(
-        {without_runtime(text_at(ended, "containerID")), killed, time_at(ended, "finishedAt").value_or(WallTime{})});
+    container.terminations.push_back({without_runtime(text_at(ended, "containerID")), killed,
+                                      time_at(ended, "finishedAt").value_or(WallTime{}),
+                                      integer_at(ended, "exitCode", 1) == 0});
   }
 }
 
-Container decode_container(const Json& spec, Container::Role role, const std::vector<Json>& statuses) {
-  Container container{.name = text_at(spec, "name"), .role = role, .sizes = decode_sizes(at(spec, "resources"))};
+model::Container decode_container(const Json& spec, model::Container::Role role, const std::vector<Json>& statuses) {
+  model::Container container{.name = text_at(spec, "name"), .role = role, .sizes = decode_sizes(at(spec, "resources"))};
   for (const Json& port : items_at(spec, "ports")) {
     container.ports.emplace_back(text_at(port, "name"), integer_at(port, "containerPort"));
   }
   for (const Json& policy : items_at(spec, "resizePolicy")) {
-    container.restarts_to_resize[text_at(policy, "resourceName") == "cpu" ? Resource::cpu : Resource::memory] =
+    container
+        .restarts_to_resize[text_at(policy, "resourceName") == "cpu" ? model::Resource::cpu : model::Resource::memory] =
         text_at(policy, "restartPolicy") == "RestartContainer";
   }
   for (const Json& status : statuses) {
@@ -52,7 +51,7 @@ Container decode_container(const Json& spec, Container::Role role, const std::ve
   return container;
 }
 
-void decode_conditions(const Json& object, Pod& pod) {
+void decode_conditions(const Json& object, model::Pod& pod) {
   for (const Json& condition : items_at(object, "status.conditions")) {
     if (text_at(condition, "status") != "True") continue;
     const std::string type = text_at(condition, "type");
@@ -62,6 +61,8 @@ void decode_conditions(const Json& object, Pod& pod) {
     if (type == "Ready") {
       pod.ready = true;
       pod.ready_since = time_at(condition, "lastTransitionTime").value_or(WallTime{});
+    } else if (type == "DisruptionTarget") {
+      pod.disruption = printable(text_at(condition, "reason"), 64);
     } else if (current && (type == "PodResizePending" ||
                            (type == "PodResizeInProgress" && text_at(condition, "reason") == "Error"))) {
       pod.resize_obstacle = text_at(condition, "reason");
@@ -73,8 +74,25 @@ void decode_conditions(const Json& object, Pod& pod) {
 // Near misses such as podcost.io/port are kept too, so that they can be pointed out.
 bool concerns_podcost(std::string_view key, std::string_view cost_key) {
   const std::string lower = lower_case(key);
-  return key == cost_key || key == kDeletionCostKey || key == kSafeToEvictKey || key == kDoNotDisruptKey ||
-         lower.starts_with("podcost") || lower.starts_with("pod-cost");
+  return key == cost_key || key == model::kDeletionCostKey || key == model::kSafeToEvictKey ||
+         key == model::kDoNotDisruptKey || lower.starts_with("podcost") || lower.starts_with("pod-cost");
+}
+
+// Who owns all of an object that had no managedFields when someone first applied to it.
+constexpr std::string_view kNobody = "before-first-apply";
+
+bool is_tracked(const Json& object) {
+  const auto& entries = items_at(object, "metadata.managedFields");
+  return !entries.empty() && std::none_of(entries.begin(), entries.end(),
+                                          [](const Json& entry) { return text_at(entry, "manager") == kNobody; });
+}
+
+std::optional<WallTime> last_own_write(const Json& object) {
+  std::optional<WallTime> last;
+  for (const Json& entry : items_at(object, "metadata.managedFields")) {
+    if (text_at(entry, "manager") == model::kFieldManager) last = std::max(last, time_at(entry, "time"));
+  }
+  return last;
 }
 
 void add_setting(StringMap& settings, const std::string& field, const Json& value, const std::string& suffix) {
@@ -85,9 +103,15 @@ void add_setting(StringMap& settings, const std::string& field, const Json& valu
 
 }  // namespace
 
-PerResource<int64_t> decode_amounts(const Json& amounts) {
-  return {parse_millicores(scalar_text(at(amounts, "cpu"))).value_or(0),
-          parse_bytes(scalar_text(at(amounts, "memory"))).value_or(0)};
+model::Amounts decode_amounts(const Json& amounts) {
+  return {parse_millicores(scalar_text(at(amounts, "cpu"))).value_or(Millicores{}),
+          parse_bytes(scalar_text(at(amounts, "memory"))).value_or(Bytes{})};
+}
+
+model::Sizes decode_sizes(const Json& resources) {
+  const auto requests = decode_amounts(at(resources, "requests"));
+  const auto limits = decode_amounts(at(resources, "limits"));
+  return {{requests.cpu, limits.cpu}, {requests.memory, limits.memory}};
 }
 
 uint64_t decode_version(const Json& object) {
@@ -97,49 +121,55 @@ uint64_t decode_version(const Json& object) {
   return version;
 }
 
-Owner decode_controller(const Json& object) {
+model::Owner decode_controller(const Json& object) {
   for (const Json& owner : items_at(object, "metadata.ownerReferences")) {
-    if (flag_at(owner, "controller")) return {text_at(owner, "kind"), text_at(owner, "name"), text_at(owner, "uid")};
+    if (flag_at(owner, "controller"))
+      return {text_at(owner, "kind"), text_at(owner, "name"), text_at(owner, "uid"), text_at(owner, "apiVersion")};
   }
   return {};
 }
 
-Annotations decode_annotations(const Json& object, std::string_view cost_key) {
-  Annotations annotations;
+model::Annotations decode_annotations(const Json& object, std::string_view cost_key) {
+  model::Annotations annotations;
   for (const auto& [key, value] : members_at(object, "metadata.annotations")) {
-    Annotation annotation{.value = text_at(value, "")};
+    model::Annotation annotation{.value = text_at(value, ""), .writer = model::Annotation::Writer::unknown};
     for (const Json& entry : items_at(object, "metadata.managedFields")) {
       if (!at(entry, "fieldsV1.f:metadata.f:annotations").contains("f:" + key)) continue;
       const std::string manager = text_at(entry, "manager");
+      if (manager == kNobody) continue;
       // Whoever set the containers made the pod, and this value came with it.
-      const auto writer = manager == kFieldManager                                ? Annotation::Writer::podcost
-                          : at(entry, "fieldsV1.f:spec.f:containers").is_object() ? Annotation::Writer::creator
-                                                                                  : Annotation::Writer::other;
-      if (annotation.writer == Annotation::Writer::other) continue;
+      const auto writer = manager == model::kFieldManager                         ? model::Annotation::Writer::podcost
+                          : at(entry, "fieldsV1.f:spec.f:containers").is_object() ? model::Annotation::Writer::creator
+                                                                                  : model::Annotation::Writer::other;
+      if (annotation.writer == model::Annotation::Writer::other) continue;
       annotation.writer = writer;
       annotation.manager = manager;
     }
-    if (concerns_podcost(key, cost_key) || annotation.writer == Annotation::Writer::podcost) {
+    if (concerns_podcost(key, cost_key) || annotation.writer == model::Annotation::Writer::podcost) {
       annotations.emplace(key, std::move(annotation));
     }
   }
+  name_writers_by_state(annotations, cost_key, is_tracked(object));
   return annotations;
 }
 
-Pod decode_pod(const Json& object, std::string_view cost_key) {
-  Pod pod{.uid = text_at(object, "metadata.uid"),
-          .ns = text_at(object, "metadata.namespace"),
-          .name = text_at(object, "metadata.name"),
-          .version = decode_version(object),
-          .labels = map_at(object, "metadata.labels"),
-          .annotations = decode_annotations(object, cost_key),
-          .owner = decode_controller(object),
-          .created = time_at(object, "metadata.creationTimestamp").value_or(WallTime{}),
-          .deleting = at(object, "metadata.deletionTimestamp").is_string(),
-          .node = text_at(object, "spec.nodeName"),
-          .host_network = flag_at(object, "spec.hostNetwork"),
-          .ip = text_at(object, "status.podIP"),
-          .started = time_at(object, "status.startTime")};
+model::Pod decode_pod(const Json& object, std::string_view cost_key) {
+  model::Pod pod{.uid = text_at(object, "metadata.uid"),
+                 .ns = text_at(object, "metadata.namespace"),
+                 .name = text_at(object, "metadata.name"),
+                 .version = decode_version(object),
+                 .labels = map_at(object, "metadata.labels"),
+                 .annotations = decode_annotations(object, cost_key),
+                 .owner = decode_controller(object),
+                 .created = time_at(object, "metadata.creationTimestamp").value_or(WallTime{}),
+                 .deleting = at(object, "metadata.deletionTimestamp").is_string(),
+                 .node = text_at(object, "spec.nodeName"),
+                 .host_network = flag_at(object, "spec.hostNetwork"),
+                 .ip = text_at(object, "status.podIP"),
+                 .started = time_at(object, "status.startTime")};
+  pod.state = decode_state(pod.annotations);
+  pod.tracked = is_tracked(object);
+  pod.written_at = last_own_write(object);
   if (pod.owner.kind.empty() || pod.owner.kind == "Node") pod.owner = {"Pod", pod.name, pod.uid};
   const auto& annotations = members_at(object, "metadata.annotations");
   const auto hash = annotations.find("kubernetes.io/config.hash");
@@ -150,31 +180,40 @@ Pod decode_pod(const Json& object, std::string_view cost_key) {
   pod.critical = is_static || integer_at(object, "spec.priority") >= kSystemCriticalPriority;
 
   const std::string phase = text_at(object, "status.phase");
-  if (phase == "Running") pod.phase = Pod::Phase::running;
-  if (phase == "Unknown") pod.phase = Pod::Phase::unknown;
-  if (phase == "Succeeded" || phase == "Failed") pod.phase = Pod::Phase::finished;
+  if (phase == "Running") pod.phase = model::Pod::Phase::running;
+  if (phase == "Unknown") pod.phase = model::Pod::Phase::unknown;
+  if (phase == "Succeeded" || phase == "Failed") pod.phase = model::Pod::Phase::finished;
   const std::string qos = text_at(object, "status.qosClass");
-  if (qos == "Burstable") pod.qos = Pod::Qos::burstable;
-  if (qos == "Guaranteed") pod.qos = Pod::Qos::guaranteed;
+  if (qos == "Burstable") pod.qos = model::Pod::Qos::burstable;
+  if (qos == "Guaranteed") pod.qos = model::Pod::Qos::guaranteed;
   decode_conditions(object, pod);
+  if (const auto shared = decode_sizes(at(object, "spec.resources")); shared != model::Sizes{}) pod.shared = shared;
+  if (const auto deadline = time_at(object, "metadata.deletionTimestamp")) {
+    const auto grace =
+        std::clamp<int64_t>(integer_at(object, "metadata.deletionGracePeriodSeconds"), 0, INT32_MAX) * 1s;
+    pod.deleted_at = *deadline - grace;
+    pod.grace = grace;
+  }
+  pod.overhead = decode_amounts(at(object, "spec.overhead")).memory;
 
   for (const Json& spec : items_at(object, "spec.containers")) {
     pod.containers.push_back(
-        decode_container(spec, Container::Role::main, items_at(object, "status.containerStatuses")));
+        decode_container(spec, model::Container::Role::main, items_at(object, "status.containerStatuses")));
   }
   for (const Json& spec : items_at(object, "spec.initContainers")) {
-    const auto role = text_at(spec, "restartPolicy") == "Always" ? Container::Role::sidecar : Container::Role::init;
+    const auto role =
+        text_at(spec, "restartPolicy") == "Always" ? model::Container::Role::sidecar : model::Container::Role::init;
     pod.containers.push_back(decode_container(spec, role, items_at(object, "status.initContainerStatuses")));
   }
   return pod;
 }
 
-Selector decode_selector(const Json& selector) {
-  using Operator = Requirement::Operator;
-  Selector nothing{{{.key = "", .op = Operator::in}}};
-  if (selector.is_string()) return Selector::parse(text_at(selector, "")).value_or(nothing);
+model::Selector decode_selector(const Json& selector) {
+  using Operator = model::Requirement::Operator;
+  model::Selector nothing{{{.key = "", .op = Operator::in}}};
+  if (selector.is_string()) return model::Selector::parse(text_at(selector, "")).value_or(nothing);
   const bool structured = at(selector, "matchLabels").is_object() || at(selector, "matchExpressions").is_array();
-  Selector result;
+  model::Selector result;
   for (auto& [key, value] : map_at(selector, structured ? "matchLabels" : "")) {
     result.requirements.push_back({key, Operator::in, {value}});
   }
@@ -190,21 +229,33 @@ Selector decode_selector(const Json& selector) {
   return result;
 }
 
-Policy decode_policy(const Json& object) {
-  Policy policy{.name = text_at(object, "metadata.name"),
-                .priority = integer_at(object, "spec.priority"),
-                .namespaces = decode_selector(at(object, "spec.namespaceSelector")),
-                .pods = decode_selector(at(object, "spec.selector")),
-                .multiplier = number_at(object, "spec.multiplier").value_or(1),
-                .longest_protection = parse_duration(text_at(object, "spec.limits.protectFor")),
-                .shortest_interval = parse_duration(text_at(object, "spec.limits.interval")),
-                .largest = {parse_millicores(scalar_text(at(object, "spec.limits.cpu"))),
-                            parse_bytes(scalar_text(at(object, "spec.limits.memory")))}};
+model::Namespace decode_namespace(const Json& object) {
+  return {text_at(object, "metadata.name"), map_at(object, "metadata.labels")};
+}
+
+std::string decode_zone(std::string_view node) {
+  return value_of(map_at(parse_json(node), "metadata.labels"), "topology.kubernetes.io/zone");
+}
+
+model::Policy decode_policy(const Json& object) {
+  model::Policy policy{.name = text_at(object, "metadata.name"),
+                       .priority = integer_at(object, "spec.priority"),
+                       .namespaces = decode_selector(at(object, "spec.namespaceSelector")),
+                       .pods = decode_selector(at(object, "spec.selector")),
+                       .multiplier = number_at(object, "spec.multiplier").value_or(1),
+                       .longest_protection = parse_duration(text_at(object, "spec.limits.protectFor")),
+                       .longest_hold = parse_duration(text_at(object, "spec.limits.holdFor")),
+                       .shortest_interval = parse_duration(text_at(object, "spec.limits.interval")),
+                       .largest = {parse_millicores(scalar_text(at(object, "spec.limits.cpu"))),
+                                   parse_bytes(scalar_text(at(object, "spec.limits.memory")))}};
   for (const auto& [field, value] : members_at(object, "spec.settings")) {
     if (!value.is_structured()) add_setting(policy.settings, field, value, "");
   }
   for (const auto& [name, expression] : members_at(object, "spec.settings.metrics")) {
     policy.settings["metric." + name] = scalar_text(expression);
+  }
+  for (const auto& [name, value] : members_at(object, "spec.settings.headers")) {
+    policy.settings["header." + name] = scalar_text(value);
   }
   for (const auto& [container, settings] : members_at(object, "spec.settings.containers")) {
     for (const auto& [field, value] : members_at(settings, ""))

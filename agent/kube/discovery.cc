@@ -31,6 +31,10 @@ Query ApiResource::get_scale(std::string_view ns, std::string_view name) const {
 
 Query discover(const std::string& api_version) { return {"get", "discovery", prefix_of(api_version)}; }
 
+std::string decode_preferred_version(std::string_view group) {
+  return text_at(parse_json(group), "preferredVersion.groupVersion");
+}
+
 std::vector<ApiResource> decode_resources(std::string_view list) {
   const Json json = parse_json(list);
   const std::string api_version = text_at(json, "groupVersion");

@@ -20,6 +20,8 @@ struct ApiResource {
 
 // `api_version` is "v1" or "GROUP/VERSION".
 Query discover(const std::string& api_version);
+// As in "apps/v1", from an APIGroup.
+std::string decode_preferred_version(std::string_view group);
 std::vector<ApiResource> decode_resources(std::string_view list);
 
 }  // namespace podcost::kube

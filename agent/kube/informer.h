@@ -1,68 +1,47 @@
-// Keeps a listener up to date with one kind of object.
-//
-//   list ──ok──> watch ──its time is up──> watch again from the last version
-//    ^────back off────┴── either failed, 410, or a watch that said nothing to its end
+// Keeps a listener up to date with one kind of object, decoded.
 #pragma once
 
-#include <set>
-
-#include "agent/kube/api.h"
-#include "agent/kube/splitter.h"
+#include "agent/kube/list_watch.h"
 
 namespace podcost::kube {
 
+template <typename T>
 class Informer {
  public:
-  struct Options {
-    Kind kind;
-    std::string ns;
-    std::string field_selector;
-    bool metadata_only = false;
-    bool may_be_missing = false;  // a kind whose CRD is not installed counts as empty, and is looked for now and then
-    bool paged = false;           // for lists that span the cluster
-    Duration watch_timeout = 5min;
-  };
+  using Decode = std::function<T(const Json&)>;
 
   struct Listener {
-    std::function<void(const Json& object)> changed;
-    // The object is null if its deletion was missed.
-    std::function<void(const std::string& uid, const Json& object)> deleted;
+    std::function<void(const std::string& uid, T object)> changed;
+    // `last` is empty if the deletion itself was missed.
+    std::function<void(const std::string& uid, std::optional<T> last)> deleted;
     std::function<void()> listed;
   };
 
-  Informer(Api& api, Options options, Listener listener);
+  Informer(Api& api, ListWatch::Options options, Decode decode, Listener listener)
+      : decode_(std::move(decode)),
+        listener_(std::move(listener)),
+        source_(
+            api, std::move(options),
+            {.changed = [this](const std::string& uid, const Json& object) { listener_.changed(uid, decode_(object)); },
+             .deleted =
+                 [this](const std::string& uid, const Json* last) {
+                   listener_.deleted(uid, last != nullptr ? std::optional(decode_(*last)) : std::nullopt);
+                 },
+             .listed = listener_.listed}) {}
 
   // The listener has seen a whole list.
-  bool has_listed() const { return has_listed_; }
-  // And nothing has failed since.
-  bool in_sync() const { return in_sync_; }
+  bool has_listed() const { return source_.has_listed(); }
+  // And is up to date, as far as can be told.
+  bool in_sync() const { return source_.in_sync(); }
+  // What has failed; empty while in sync.
+  const std::string& trouble() const { return source_.trouble(); }
   // For a caller who knows of a change that the watch has not shown.
-  void list_again();
+  void list_again() { source_.list_again(); }
 
  private:
-  void list(const std::string& next_page);
-  void listed(const Reply& reply);
-  void finish_list();
-  void watch();
-  bool event(std::string_view text);
-  void watched(const Reply& reply, Instant began);
-  void retry(const Reply& reply, bool from_list);
-  Query query(const std::string& verb, const std::string& parameters);
-
-  Api& api_;
-  Options options_;
+  Decode decode_;
   Listener listener_;
-  net::Timer timer_;
-  net::Call call_;
-  std::optional<Splitter> splitter_;
-  Backoff backoff_{1s, 20s};
-  std::string version_;
-  std::set<std::string> known_;
-  std::set<std::string> unlisted_;  // known, and not yet seen in the list under way
-  bool has_listed_ = false;
-  bool in_sync_ = false;
-  bool heard_ = false;
-  int watch_error_ = 0;
+  ListWatch source_;
 };
 
 }  // namespace podcost::kube

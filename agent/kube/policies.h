@@ -2,13 +2,9 @@
 #pragma once
 
 #include "agent/kube/informer.h"
-#include "agent/kube/objects.h"
+#include "agent/model/objects.h"
 
 namespace podcost::kube {
-
-// Of those that match, the one with the highest priority, and then the first by name.
-const Policy* choose_policy(const std::map<std::string, Policy>& policies, const StringMap& namespace_labels,
-                            const Pod& pod);
 
 class Policies {
  public:
@@ -17,21 +13,29 @@ class Policies {
 
   // Until then, a pod would seem to have no policy, and lose what was written for it.
   bool known() const;
-  const Policy* policy_for(const Pod& pod) const;
+  bool has_listed() const { return policy_informer_.has_listed(); }
+  // Why they cannot be followed; empty if they can.
+  const std::string& trouble() const {
+    return namespace_informer_ && policy_informer_.trouble().empty() ? namespace_informer_->trouble()
+                                                                     : policy_informer_.trouble();
+  }
+  const model::Policy* policy_for(const model::Pod& pod) const;
 
  private:
   void note_change();
+  void namespace_changed(const std::string& uid, const model::Namespace& ns);
+  void namespace_deleted(const std::string& uid);
   void settle();
 
   Api& api_;
   Duration watch_timeout_;
   std::function<void()> changed_;
   net::Timer settle_;
-  std::map<std::string, Policy> policies_;              // by UID
+  std::map<std::string, model::Policy> policies_;       // by UID
   std::map<std::string, std::string> namespace_names_;  // by UID
   std::map<std::string, StringMap> namespace_labels_;
-  Informer policy_informer_;
-  std::optional<Informer> namespace_informer_;
+  Informer<model::Policy> policy_informer_;
+  std::optional<Informer<model::Namespace>> namespace_informer_;
 };
 
 }  // namespace podcost::kube

@@ -1,34 +1,50 @@
 #include "agent/kube/writes.h"
 
 #include "agent/base/json.h"
+#include "agent/kube/decode.h"
+#include "agent/kube/state_codec.h"
 
 namespace podcost::kube {
 
-Query annotate(const Pod& pod, const AnnotationChanges& changes) {
+model::AnnotationChanges annotations_in(const model::PodPatch& changes) {
+  model::AnnotationChanges all = changes.annotations;
+  if (changes.state) all[model::kStateKey] = encode_state(*changes.state);
+  return all;
+}
+
+model::Pod decode_annotated(const Reply& reply, std::string_view cost_key) {
+  return decode_pod(parse_json(reply.body), cost_key);
+}
+
+bool says_pod_is_gone(const Reply& reply) {
+  return reply.status == 404 || reply.error.find("metadata.uid") != std::string::npos;
+}
+
+Query annotate(const model::Pod& pod, const model::PodPatch& changes) {
   Json patch;
   patch["metadata"]["uid"] = pod.uid;
-  for (const auto& [key, value] : changes) patch["metadata"]["annotations"][key] = or_null(value);
+  for (const auto& [key, value] : annotations_in(changes)) patch["metadata"]["annotations"][key] = or_null(value);
+
   Query query = Query::patch(kPods, pod.ns, pod.name, patch);
   query.metadata_only = true;
   return query;
 }
 
-Query resize(const Pod& pod, const std::map<std::string, Sizes>& containers) {
+Query resize(const model::Pod& pod, const std::map<std::string, model::Sizes>& containers) {
   Json patch;
   patch["metadata"]["uid"] = pod.uid;
-  for (const Container& container : pod.containers) {
+  for (const model::Container& container : pod.containers) {
     const auto wanted = containers.find(container.name);
     if (wanted == containers.end() || wanted->second == container.sizes) continue;
     Json entry;
     entry["name"] = container.name;
-    for (const Resource resource : {Resource::cpu, Resource::memory}) {
-      const Size& from = container.sizes[resource];
-      const Size& to = wanted->second[resource];
-      if (to.request != from.request)
-        entry["resources"]["requests"][name_of(resource)] = format_amount(resource, to.request);
-      if (to.limit != from.limit) entry["resources"]["limits"][name_of(resource)] = format_amount(resource, to.limit);
-    }
-    patch["spec"][container.role == Container::Role::main ? "containers" : "initContainers"].push_back(
+    model::for_each_resource([&](auto resource) {
+      const auto& from = container.sizes[resource];
+      const auto& to = wanted->second[resource];
+      if (to.request != from.request) entry["resources"]["requests"][name_of(resource)] = format_amount(to.request);
+      if (to.limit != from.limit) entry["resources"]["limits"][name_of(resource)] = format_amount(to.limit);
+    });
+    patch["spec"][container.role == model::Container::Role::main ? "containers" : "initContainers"].push_back(
         std::move(entry));
   }
   Query query = Query::patch(kPods, pod.ns, pod.name, patch, "resize");
@@ -36,26 +52,29 @@ Query resize(const Pod& pod, const std::map<std::string, Sizes>& containers) {
   return query;
 }
 
-std::string event_name(const Pod& pod, const Event& event) {
-  const std::string stem = pod.name.substr(0, 200);
-  return fmt::format("{}.{:016x}", stem.substr(0, stem.find_last_not_of("-.") + 1),
-                     stable_hash(pod.uid + event.reason + (event.identity.empty() ? event.message : event.identity)));
-}
-
-Query record(const Pod& pod, const Event& event, WallTime now) {
+Query record(const model::Subject& subject, const model::Event& event, const std::string& host, WallTime now) {
   Json object;
-  object["metadata"]["name"] = event_name(pod, event);
-  object["involvedObject"] = {
-      {"apiVersion", "v1"}, {"kind", "Pod"}, {"namespace", pod.ns}, {"name", pod.name}, {"uid", pod.uid}};
+  object["metadata"]["name"] = model::event_name(subject, event);
+  object["involvedObject"] = {{"apiVersion", subject.api_version},
+                              {"kind", subject.kind},
+                              {"namespace", subject.ns},
+                              {"name", subject.name},
+                              {"uid", subject.uid}};
   object["type"] = event.warning ? "Warning" : "Normal";
   object["reason"] = event.reason;
   object["message"] = printable(event.message);
-  object["source"] = {{"component", kFieldManager}, {"host", pod.node}};
+  object["source"] = {{"component", model::kFieldManager}, {"host", host}};
   object["firstTimestamp"] = object["lastTimestamp"] = format_time(now);
   object["count"] = 1;
-  Query query = Query::create({"/api/v1", "events"}, pod.ns, object);
+  Query query = Query::create({"/api/v1", "events"}, subject.ns, object);
   query.metadata_only = true;
   return query;
+}
+
+// 409 is a repeat; 404 and some 403s are a namespace on its way out.
+bool is_recorded(const Reply& reply) {
+  return reply.ok() || reply.status == 409 || reply.status == 404 ||
+         reply.error.find("being terminated") != std::string::npos;
 }
 
 }  // namespace podcost::kube

@@ -1,27 +1,24 @@
-// The requests by which podcost changes a pod or tells of it.
+// The requests by which podcost changes a pod or tells of an object.
 #pragma once
 
 #include "agent/kube/api.h"
-#include "agent/kube/objects.h"
+#include "agent/model/objects.h"
 
 namespace podcost::kube {
 
-// An empty value removes the key.
-using AnnotationChanges = std::map<std::string, std::optional<std::string>>;
-
 // Both name the pod's UID, so that they cannot land on another pod of the same name.
-Query annotate(const Pod& pod, const AnnotationChanges& changes);
-Query resize(const Pod& pod, const std::map<std::string, Sizes>& containers);
+Query annotate(const model::Pod& pod, const model::PodPatch& changes);
+Query resize(const model::Pod& pod, const std::map<std::string, model::Sizes>& containers);
 
-struct Event {
-  std::string reason;
-  std::string message;
-  std::string identity;  // Events of one pod with the same reason and identity are one Event; by default the message
-  bool warning = true;
-};
+model::AnnotationChanges annotations_in(const model::PodPatch& changes);
+// The pod's metadata, from the reply to annotate().
+model::Pod decode_annotated(const Reply& reply, std::string_view cost_key);
+// Or another has its name.
+bool says_pod_is_gone(const Reply& reply);
 
-// Named by its content, so that the API server refuses a repeat, also after the agent's restart.
-std::string event_name(const Pod& pod, const Event& event);
-Query record(const Pod& pod, const Event& event, WallTime now);
+// `host` is the node of the agent that tells it.
+Query record(const model::Subject& subject, const model::Event& event, const std::string& host, WallTime now);
+// Or needs no recording.
+bool is_recorded(const Reply& reply);
 
 }  // namespace podcost::kube

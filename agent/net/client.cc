@@ -70,11 +70,11 @@ void set_lasting_options(CURL* easy) {
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
   curl_easy_setopt(easy, CURLOPT_USERAGENT, "podcost/" PODCOST_VERSION);
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);  // or a time-out would wait for a look-up that hangs
   curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
   curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
   curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);   // a rotated CA counts from the next connection on
   curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 0L);  // or every request would end with a walk over all pods' IPs
-  curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
   curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, 30L);
   curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, 5L);
   curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, 10000L);
@@ -88,6 +88,12 @@ void set_request_options(Transfer& transfer) {
   const auto or_null = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
   for (const std::string& header : request.headers)
     transfer.headers = curl_slist_append(transfer.headers, header.c_str());
+  if (!request.keep_alive) transfer.headers = curl_slist_append(transfer.headers, "Connection: close");
+  curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, request.keep_alive ? 0L : 1L);
+  // These cost four system calls, and do nothing for a connection that carries one plain write.
+  const bool one_write = !request.keep_alive && request.body.empty() && request.url.starts_with("http:");
+  curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, one_write ? 0L : 1L);
+  curl_easy_setopt(easy, CURLOPT_TCP_NODELAY, one_write ? 0L : 1L);
   if (request.body.empty()) {
     curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
   } else {
@@ -116,15 +122,19 @@ void describe_outcome(Transfer& transfer, CURLcode code) {
   curl_off_t seconds = 0;
   curl_easy_getinfo(transfer.easy, CURLINFO_RETRY_AFTER, &seconds);
   response.retry_after = std::chrono::seconds(std::clamp<curl_off_t>(seconds, 0, 300));
+  const char* location = nullptr;
+  curl_easy_getinfo(transfer.easy, CURLINFO_REDIRECT_URL, &location);
+  if (location != nullptr) response.location = location;
   if (code == CURLE_OK || response.fault != Fault::none) return;
   long os_error = 0;
   curl_easy_getinfo(transfer.easy, CURLINFO_OS_ERRNO, &os_error);
-  curl_off_t ready_at = 0;
+  curl_off_t resolved_at = 0, ready_at = 0;
+  curl_easy_getinfo(transfer.easy, CURLINFO_NAMELOOKUP_TIME_T, &resolved_at);
   curl_easy_getinfo(transfer.easy, CURLINFO_PRETRANSFER_TIME_T, &ready_at);
   if (code == CURLE_OPERATION_TIMEDOUT) {
     response.fault = Fault::timeout;
-    response.error = fmt::format("no {} within {}", ready_at == 0 ? "connection" : "complete reply",
-                                 format_duration(transfer.request.timeout));
+    const char* lacking = ready_at != 0 ? "complete reply" : resolved_at != 0 ? "connection" : "answer from DNS";
+    response.error = fmt::format("no {} within {}", lacking, format_duration(transfer.request.timeout));
   } else if (code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST) {
     response.fault = Fault::unreachable;
     response.error = code == CURLE_COULDNT_CONNECT && os_error != 0 ? std::strerror(static_cast<int>(os_error))
@@ -139,9 +149,25 @@ void describe_outcome(Transfer& transfer, CURLcode code) {
 
 }  // namespace
 
+std::optional<UrlParts> split_url(const std::string& url) {
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> parsed(curl_url(), curl_url_cleanup);
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), CURLU_PATH_AS_IS | CURLU_NON_SUPPORT_SCHEME) !=
+      CURLUE_OK) {
+    return std::nullopt;
+  }
+  const auto part = [&](CURLUPart which) {
+    char* text = nullptr;
+    curl_url_get(parsed.get(), which, &text, CURLU_DEFAULT_PORT);
+    const std::unique_ptr<char, void (*)(void*)> owned(text, curl_free);
+    return std::string(text == nullptr ? "" : text);
+  };
+  return UrlParts{part(CURLUPART_SCHEME), part(CURLUPART_HOST), part(CURLUPART_PORT), part(CURLUPART_PATH),
+                  part(CURLUPART_QUERY)};
+}
+
 // libcurl's sockets live in an epoll set of their own, and the loop waits on that one descriptor. So libcurl stays the
 // only owner of its sockets, and a level-triggered set needs no re-arming.
-class Client::Engine : public std::enable_shared_from_this<Engine> {
+class Client::Engine {
  public:
   Engine(Loop& loop, int idle_connections)
       : loop_(loop),
@@ -232,8 +258,7 @@ class Client::Engine : public std::enable_shared_from_this<Engine> {
     if (posted_ || deadline_ >= armed_for_) return;
     if (deadline_ <= Clock::now()) {
       posted_ = true;
-      return loop_.post([weak = weak_from_this(), this] {
-        if (weak.expired()) return;
+      return loop_.post(lifetime_, [this] {
         posted_ = false;
         meet_deadline();
       });
@@ -261,7 +286,10 @@ class Client::Engine : public std::enable_shared_from_this<Engine> {
     readable_->wait([this] {
       std::array<epoll_event, 32> events;
       const int count = epoll_wait(epoll_, events.data(), events.size(), 0);
-      for (int i = 0; i < count; ++i) {
+      // What is left over is still ready after the loop's other work has had its turn.
+      constexpr auto kSlice = 5ms;
+      const Instant began = Clock::now();
+      for (int i = 0; i < count && (i == 0 || Clock::now() - began < kSlice); ++i) {
         const uint32_t ready = events.at(i).events;
         act(events.at(i).data.fd, ((ready & (EPOLLIN | EPOLLHUP)) != 0 ? CURL_CSELECT_IN : 0) |
                                       ((ready & EPOLLOUT) != 0 ? CURL_CSELECT_OUT : 0) |
@@ -308,6 +336,7 @@ class Client::Engine : public std::enable_shared_from_this<Engine> {
   std::map<uint64_t, std::unique_ptr<Transfer>> transfers_;
   std::vector<uint64_t> deferred_;
   std::vector<CURL*> spare_;
+  Lifetime lifetime_;
 };
 
 Client::Client(Loop& loop, int idle_connections) : engine_(std::make_shared<Engine>(loop, idle_connections)) {}
@@ -320,6 +349,8 @@ Call Client::start(Request request, OnResponse done) {
           }};
 }
 
-void Client::send(Request request, OnResponse done) { engine_->add(std::move(request), std::move(done)); }
+void Client::send(const Lifetime& caller, Request request, OnResponse done) {
+  engine_->add(std::move(request), caller.guard(std::move(done)));
+}
 
 }  // namespace podcost::net

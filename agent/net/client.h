@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct Request {
   // If set, takes the body of a 2xx response piece by piece; false ends the request. It may start other requests, but
   // not cancel any.
   std::function<bool(std::string_view)> on_body;
+  bool keep_alive = true;  // false sends `Connection: close`, and closes the connection whatever the server does
 };
 
 struct Response {
@@ -33,9 +35,21 @@ struct Response {
   int status = 0;  // may be known despite a fault
   std::string body;
   Duration retry_after{};
+  std::string location;  // where a redirect leads, as an absolute URL
 
   bool ok() const { return fault == Fault::none && status / 100 == 2; }
 };
+
+// A URL as the client itself takes it apart, less any user, password and fragment.
+struct UrlParts {
+  std::string scheme;
+  std::string host;  // an IPv6 address has its brackets
+  std::string port;  // the scheme's own if none is given
+  std::string path;
+  std::string query;
+};
+
+std::optional<UrlParts> split_url(const std::string& url);
 
 using OnResponse = std::function<void(Response)>;
 
@@ -49,7 +63,7 @@ class Client {
 
   // `done` runs later, never within these calls.
   [[nodiscard]] Call start(Request request, OnResponse done);
-  void send(Request request, OnResponse done);
+  void send(const Lifetime& caller, Request request, OnResponse done);
 
  private:
   class Engine;

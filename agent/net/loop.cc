@@ -29,11 +29,11 @@ bool Loop::run() {
 }
 
 void Loop::stop() { context_->stop(); }
-void Loop::post(Task task) { boost::asio::post(*context_, std::move(task)); }
+void Loop::post(const Lifetime& caller, Task task) { boost::asio::post(*context_, caller.guard(std::move(task))); }
 
-void Loop::after(Duration delay, Task task) {
+void Loop::after(const Lifetime& caller, Duration delay, Task task) {
   const auto timer = std::make_shared<boost::asio::steady_timer>(*context_, delay);
-  timer->async_wait([timer, task = std::move(task)](const error_code& /*error*/) { task(); });
+  timer->async_wait([timer, then = Task(caller.guard(std::move(task)))](const error_code& /*error*/) { then(); });
 }
 
 void Loop::run_until(const std::function<bool()>& done) {

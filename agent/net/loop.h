@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "agent/base/time.h"
+#include "agent/net/lifetime.h"
 
 namespace boost::asio {
 class io_context;
@@ -22,9 +23,8 @@ class Loop {
   // Runs until stop(), SIGTERM or SIGINT. Returns false after a signal.
   bool run();
   void stop();
-  void post(Task task);
-  // Cannot be cancelled, unlike a Timer.
-  void after(Duration delay, Task task);
+  void post(const Lifetime& caller, Task task);
+  void after(const Lifetime& caller, Duration delay, Task task);
   // For commands that wait for each step. Signals keep their default effect.
   void run_until(const std::function<bool()>& done);
 

@@ -1,5 +1,6 @@
 #include "agent/net/server.h"
 
+#include <algorithm>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/ssl.hpp>
@@ -47,7 +48,8 @@ Incoming to_incoming(http::request<http::string_body> request) {
   const std::string target(request.target());
   const size_t mark = std::min(target.find('?'), target.size());
   incoming.path = target.substr(0, mark);
-  for (const std::string& pair : split(target.substr(std::min(mark + 1, target.size())), '&')) {
+  for (std::string& pair : split(target.substr(std::min(mark + 1, target.size())), '&')) {
+    std::replace(pair.begin(), pair.end(), '+', ' ');
     const size_t equals = pair.find('=');
     incoming.query[url_unescape(pair.substr(0, equals))] =
         equals == std::string::npos ? "" : url_unescape(pair.substr(equals + 1));
@@ -77,6 +79,7 @@ class Server::Listener : public std::enable_shared_from_this<Listener> {
   std::list<std::weak_ptr<Session>> sessions;
   std::shared_ptr<asio::ssl::context> tls;
   std::string certificate_and_key;
+  bool draining = false;
 };
 
 class Server::Session : public std::enable_shared_from_this<Session> {
@@ -96,7 +99,12 @@ class Server::Session : public std::enable_shared_from_this<Session> {
     if (!context_) return next_request();
     tls_.emplace(socket_, *context_);
     tls_->async_handshake(asio::ssl::stream_base::server, [self = shared_from_this()](const error_code& failed) {
-      if (!failed) self->next_request();
+      if (failed) return;
+      // The API server keeps a connection that it turned out not to need. If that is closed just as it is first used,
+      // the call is not repeated, and the webhook fails open.
+      self->idle_ = true;
+      self->allow(kIdleTime);
+      self->next_request();
     });
   }
 
@@ -107,6 +115,7 @@ class Server::Session : public std::enable_shared_from_this<Session> {
 
   bool is_open() const { return socket_.is_open(); }
   bool is_being_served() const { return being_served_; }
+  bool owes_reply() const { return is_open() && (being_served_ || !output_.empty()); }
   size_t bytes_held() const { return output_.size() + (parser_ ? parser_->get().body().size() : 0); }
   Instant since() const { return since_; }
 
@@ -127,6 +136,7 @@ class Server::Session : public std::enable_shared_from_this<Session> {
     parse();
   }
 
+  // Not Beast's async_read: that goes on reading header lines without limit, and tells nobody that bytes have come.
   void parse() {
     while (!input_.empty() && !parser_->is_done()) {
       error_code error;
@@ -181,11 +191,13 @@ class Server::Session : public std::enable_shared_from_this<Session> {
   }
 
   void write(const Outgoing& outgoing, bool head) {
+    const auto listener = listener_.lock();
+    if (listener && listener->draining) keep_alive_ = false;
     output_ = fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nConnection: {}\r\n\r\n",
                           outgoing.status, std::string(http::obsolete_reason(http::int_to_status(outgoing.status))),
                           outgoing.content_type, outgoing.body.size(), keep_alive_ ? "keep-alive" : "close");
     if (!head) output_ += outgoing.body;
-    if (const auto listener = listener_.lock()) listener->make_room(this);
+    if (listener) listener->make_room(this);
     auto sent = [self = shared_from_this()](const error_code& error, size_t /*length*/) {
       std::string().swap(self->output_);
       if (error) return self->close();
@@ -313,5 +325,13 @@ Result<Server> Server::listen(Loop& loop, const ServerOptions& options, Handler 
 
 int Server::port() const { return listener_->acceptor.local_endpoint().port(); }
 bool Server::has_certificate() { return listener_->refresh_certificate(); }
+void Server::drain() { listener_->draining = true; }
+
+bool Server::owes_replies() const {
+  return std::any_of(listener_->sessions.begin(), listener_->sessions.end(), [](const auto& weak) {
+    const auto session = weak.lock();
+    return session && session->owes_reply();
+  });
+}
 
 }  // namespace podcost::net

@@ -53,6 +53,12 @@ class Server {
   // Whether there is a usable certificate.
   bool has_certificate();
 
+  // For a process that will soon end. It goes on accepting and answering, but each reply now closes its connection, so
+  // that a client who would have kept it connects anew, to a successor.
+  void drain();
+  // A request has reached the handler, and its reply has not all been sent.
+  bool owes_replies() const;
+
  private:
   class Listener;
   class Session;

@@ -1,16 +1,14 @@
 #include "agent/node/agent.h"
 
-#include "agent/base/json.h"
-#include "agent/base/log.h"
 #include "agent/kube/decode.h"
 
 namespace podcost::node {
 namespace {
 
-// A watch that has not shown the agent's own write after this long is taken to be stuck.
-constexpr auto kWatchLag = 30s;
 constexpr int kApiConcurrency = 4;
 constexpr size_t kMaxProblemEvents = 5;
+constexpr Duration kLongestTick = 30s;
+constexpr Duration kLongestStop = 2s;
 
 }  // namespace
 
@@ -20,183 +18,271 @@ Agent::Agent(net::Loop& loop, const kube::Connection& connection, Options option
       api_(loop, connection, kApiConcurrency),
       events_(api_, options_),
       reporter_(api_, options_),
-      sampler_(
-          loop, options_, pods_,
-          {.sample = [this](TrackedPod& pod, auto& container, auto& sample) { reporter_.add(pod, container, sample); },
-           .kill = [this](TrackedPod& pod, auto& container, auto& kill,
-                          bool earlier) { killed(pod, container, kill, earlier); },
-           .looked = [this](TrackedPod& pod) { resizer_.consider(pod); },
-           .was_reported = [this](const std::string& id) { return reporter_.was_reported(id); }}),
-      prober_(loop, options_, pods_, sampler_, events_,
-              [this](TrackedPod& pod) {
-                const cost::Need before = pod.writing.need;
-                annotator_.review(pod, Clock::now());
-                // Posted, so that a request of the gate's that caused this probe can first claim the pod.
-                if (pod.writing.need > before) loop_.post([this] { spend(); });
-              }),
-      annotator_(api_, options_, pods_, events_),
-      resizer_(api_, options_, pods_, sampler_, events_),
+      resizer_(api_, options_, roster_, events_, reporter_,
+               {.pod_limit = [this](const Member& member) { return sampler_.pod_limit(member); },
+                .resized = [this](const model::Pod& reply) { roster_.resized(reply, Clock::now()); }}),
+      sampler_(loop, options_, roster_,
+               {.sample = [this](const Member& member, auto& container,
+                                 auto& sample) { reporter_.add(member, container, sample); },
+                .kill = [this](const Member& member, const sample::NamedKill& kill) { killed(member, kill); },
+                .was_reported = [this](const std::string& id) { return reporter_.was_reported(id); },
+                .watcher = resizer_.watcher()}),
+      prober_(loop, options_, roster_, sampler_, events_,
+              [this](const Member& member, const Prober::Probed& probed) { measured(member, probed); }),
+      departures_(options_, prober_, reporter_, events_),
+      zone_(api_, options_.node_name),
+      annotator_(api_, options_, roster_, events_,
+                 {.duties = [this](const Member& member) { return duties_for(member); },
+                  .annotated = [this](const model::Pod& reply) { roster_.annotated(reply, Clock::now()); }}),
+      holder_(loop, options_, roster_, prober_, annotator_, events_),
       budget_(
           {.node = {options_.node_write_interval, options_.node_write_burst}, .node_start = options_.node_write_start},
           Clock::now()),
+      orders_(api_, options_, prober_, annotator_, holder_, resizer_, [this] { return snapshot(); }),
       policies_(api_, options_.watch_timeout,
                 [this] {
-                  for (auto& [uid, pod] : pods_) resolve(pod);
+                  for (const auto& [uid, member] : roster_.members()) resolve(member);
                 }),
       informer_(api_,
                 {.kind = kube::kPods,
                  .field_selector = "spec.nodeName=" + options_.node_name,
                  .watch_timeout = options_.watch_timeout},
-                {.changed = [this](const Json& object) { pod_changed(object); },
-                 .deleted = [this](const std::string& uid, const Json& object) { pod_deleted(uid, object); }}),
-      callers_(api_, options_.callers),
+                [this](const Json& object) { return kube::decode_pod(object, options_.cost_annotation); },
+                {.changed =
+                     [this](const std::string& /*uid*/, model::Pod pod) {
+                       resolve(roster_.watched(std::move(pod), !informer_.in_sync(), Clock::now()));
+                     },
+                 .deleted = [this](const std::string& uid, const auto& last) { pod_deleted(uid, last); },
+                 .listed = [this] { resume_budget(); }}),
       timer_(loop) {
   timer_.every(1s, [this] { tick(); });
 }
 
-// The pods' pollers use the prober's client.
-Agent::~Agent() { pods_.clear(); }
-
-void Agent::pod_changed(const Json& object) {
-  const Instant now = Clock::now();
-  kube::Pod fresh = kube::decode_pod(object, options_.cost_annotation);
-  const Allowance allowance{from_seconds(3600 / options_.pod_writes_per_hour), options_.pod_write_burst};
-  auto known = pods_.find(fresh.uid);
-  if (known == pods_.end()) {
-    known = pods_.emplace(fresh.uid, TrackedPod{.pod = fresh, .writing = {.budget = Bucket(allowance, now)}}).first;
-    if (informer_.in_sync() && !fresh.ip.empty()) known->second.address_order = ++addresses_seen_;
-    const cost::State state = cost::read_state(fresh);
-    if (state.protected_since) known->second.costing.protection.resume(*state.protected_since, wall_now(), now);
-    known->second.resizing.killed = state.killed;
-  }
-  TrackedPod& pod = known->second;
-  pod.writing.watched_version = fresh.version;
-  if (fresh.version < pod.resizing.written_version && now - pod.resizing.changed_at < kWatchLag) {
-    for (kube::Container& container : fresh.containers) {
-      if (const kube::Container* resized = pod.pod.container(container.name)) container.sizes = resized->sizes;
-    }
-  }
-  if (fresh.ip != pod.pod.ip) pod.address_order = ++addresses_seen_;
-  const bool behind_own_write = fresh.version < pod.writing.written_version && now - pod.writing.written_at < kWatchLag;
-  kube::Annotations annotations = std::exchange(fresh.annotations, std::move(pod.pod.annotations));
-  pod.pod = std::move(fresh);
-  if (!behind_own_write) annotator_.take_annotations(pod, std::move(annotations));
-  settle_addresses();
-  resolve(pod);
-}
-
-void Agent::pod_deleted(const std::string& uid, const Json& object) {
-  TrackedPod* pod = find_pod(pods_, uid);
-  if (pod == nullptr) return;
-  if (!object.is_null()) pod->pod.containers = kube::decode_pod(object, options_.cost_annotation).containers;
-  pod->pod.deleting = true;
-  sampler_.pod_changed(*pod);
-  sampler_.pod_deleted(*pod);
-  constexpr size_t kMaxDeparted = 1000;
-  if (!pod->oom_kills.empty() && departed_.size() < kMaxDeparted &&
-      options_.container_series.covers(pod->pod.ns, pod->settings.opted_in())) {
-    departed_.push_back({pod->pod.ns, pod->pod.name, pod->oom_kills, Clock::now() + options_.series_linger});
-  }
-  pods_.erase(uid);
-  settle_addresses();
-}
-
-// Where two pods show one IP, it belongs to the one that got it last. Pods from one list go by their age.
-void Agent::settle_addresses() {
-  std::map<std::string_view, TrackedPod*> holders;
-  const auto claim = [](const TrackedPod* pod) { return std::pair(pod->address_order, pod->pod.created); };
-  for (auto& [uid, pod] : pods_) {
-    pod.lost_its_ip = false;
-    if (pod.pod.ip.empty() || pod.pod.host_network || pod.pod.phase == kube::Pod::Phase::finished) continue;
-    TrackedPod*& holder = holders[pod.pod.ip];
-    TrackedPod* loser = holder == nullptr || claim(holder) < claim(&pod) ? std::exchange(holder, &pod) : &pod;
-    if (loser != nullptr) loser->lost_its_ip = true;
-  }
-}
-
-void Agent::resolve(TrackedPod& pod) {
+void Agent::resolve(const Member& member) {
   if (policies_.known()) {
-    pod.settings = settings::resolve(pod.pod, policies_.policy_for(pod.pod));
-    pod.resolved = true;
-    const auto& problems = pod.settings.problems;
-    for (size_t i = 0; pod.pod.active() && i < std::min(problems.size(), kMaxProblemEvents); ++i) {
-      events_.tell(pod, {"InvalidAnnotation", problems[i].key + ": " + problems[i].message});
-    }
-    if (pod.settings.costed && pod.settings.on_scale_down && !options_.hub && pod.pod.active()) {
-      events_.tell(pod, {"HubMissing",
-                         "publish is OnScaleDown, but there is no hub, so only kubectl podcost scale publishes this "
-                         "pod's cost; set the chart value hub.enabled"});
-    }
+    settings::Settings settings =
+        settings::resolve(member.pod, policies_.policy_for(member.pod), options_.hold_longest);
+    if (member.pod.active()) warn_of_settings(member, settings);
+    if (!options_.hold) settings.hold_for = {};
+    roster_.resolved(member.pod.uid, std::move(settings));
   }
-  sampler_.pod_changed(pod);
-  if (!pod.resolved) return;
-  prober_.configure(pod);
-  annotator_.review(pod, Clock::now());
+  resizer_.pod_changed(member);
+  if (member.resolved) {
+    prober_.pod_changed(member);
+    departures_.pod_changed(member);
+    holder_.pod_changed(member);
+  }
+  sampler_.pod_changed(member);
+  resizer_.decide_for_starting(member);
+  annotator_.review(member);
+  if (member.settings.tie_break == settings::TieBreak::spread_zones) zone_.want();
 }
 
-void Agent::killed(TrackedPod& pod, const std::string& container, const usage::Kill& kill, bool earlier) {
-  ++pod.oom_kills[container];
-  reporter_.add(pod, container, kill);
-  events_.tell(pod, {"OOMKilled",
-                     fmt::format("a process of container {} was killed for lack of memory, {}", container,
-                                 kill.limit > 0 ? "at a limit of " + format_bytes(kill.limit) : "with no limit set"),
-                     kill.id});
-  resizer_.note_kill(pod, container, kill, earlier);
-  annotator_.review(pod, Clock::now());
+void Agent::warn_of_settings(const Member& member, const settings::Settings& settings) {
+  const model::Pod& pod = member.pod;
+  for (size_t i = 0; i < std::min(settings.problems.size(), kMaxProblemEvents); ++i) {
+    events_.tell(pod, {"InvalidAnnotation", settings.problems[i].key + ": " + settings.problems[i].message});
+  }
+  if (settings.costed && settings.on_scale_down && !options_.hub) {
+    events_.tell(pod, {"HubMissing",
+                       "publish is OnScaleDown, but there is no hub, so only kubectl podcost scale publishes this "
+                       "pod's cost; set the chart value hub.enabled"});
+  } else if (settings.costed && settings.on_scale_down && !model::is_gated(pod.owner.kind) && pod.owner.kind != "Pod" &&
+             settings.hold_for <= 0s) {
+    events_.tell(
+        pod, {"NotGated",
+              fmt::format("publish is OnScaleDown, but the gate sees only ReplicaSets and ReplicationControllers "
+                          "scale down, and this pod belongs to a {}; use publish: Continuous, or kubectl podcost scale",
+                          pod.owner.kind)});
+  }
+  if (settings.tie_break != settings::TieBreak::none && !options_.hub) {
+    events_.tell(pod, {"HubMissing",
+                       "tie-break is set, but there is no hub, so only kubectl podcost scale follows it; set the chart "
+                       "value hub.enabled"});
+  }
+  if (settings.hold_for > 0s && !options_.hold && !options_.dry_run) {
+    events_.tell(pod, {"HoldDisabled",
+                       "hold-for is set, but no deletion is held; set the chart values hub.enabled and hold.enabled"});
+  }
+}
+
+void Agent::pod_deleted(const std::string& uid, const std::optional<model::Pod>& last) {
+  const Member* member = roster_.find(uid);
+  if (member == nullptr) return;
+  roster_.ending(uid, last);
+  sampler_.pod_changed(*member);
+  sampler_.pod_deleted(*member);
+  departures_.pod_deleted(*member);
+  holder_.pod_deleted(*member);
+  prober_.pod_deleted(uid);
+  annotator_.pod_deleted(uid);
+  resizer_.pod_deleted(uid);
+  events_.pod_deleted(uid);
+  const bool has_series = options_.container_series.covers(member->pod.ns, member->settings.opted_in());
+  kills_.pod_deleted(member->pod, has_series ? std::optional(Clock::now() + options_.series_linger) : std::nullopt);
+  roster_.erase(uid);
+}
+
+void Agent::measured(const Member& member, const Prober::Probed& probed) {
+  const Instant now = Clock::now();
+  const cost::Publication& publication = *annotator_.find(member.pod.uid);
+  const auto before = publication.claim(member.pod, now);
+  if (const auto cost = probed.valuation.cost()) annotator_.measured(member, *cost);
+  departures_.probed(member, probed);
+  holder_.probed(member, probed);
+  annotator_.review(member);
+  const auto after = publication.claim(member.pod, now);
+  // Posted, so that the pods of one wave of probes compete for the budget.
+  if (after && (!before || after->rank > before->rank)) loop_.post(lifetime_, [this] { spend(); });
+}
+
+void Agent::killed(const Member& member, const sample::NamedKill& named) {
+  const sample::Kill& kill = named.kill;
+  kills_.add(member.pod.uid, named.container);
+  reporter_.add(member, named.container, kill);
+  events_.tell(member.pod,
+               {"OOMKilled",
+                fmt::format("a process of container {} was killed for lack of memory, {}", named.container,
+                            kill.limit > 0 ? "at a limit of " + format_bytes(kill.limit) : "with no limit set"),
+                kill.id});
+  resizer_.killed(member, named);
+  annotator_.review(member);
+}
+
+cost::Publication::Duties Agent::duties_for(const Member& member) const {
+  const model::Pod& pod = member.pod;
+  const settings::Settings& settings = member.settings;
+  const cost::Protection& protection = prober_.find(pod.uid)->valuation.protection();
+  cost::Publication::Duties duties{.costed = settings.costed,
+                                   .continuous = !settings.on_scale_down,
+                                   .protect = protection.wanted(settings.protect_for, Clock::now()),
+                                   .may_protect = settings.protect_above.has_value(),
+                                   .state = {.protected_since = protection.since()}};
+  if (!settings.resize.empty()) duties.state.killed = resizer_.killed_limits(pod.uid);
+  if (const scaledown::Hold* hold = holder_.find(pod.uid)) duties.state.hold = hold->stored();
+  if (options_.karpenter_expiry && duties.protect && pod.started) {
+    duties.karpenter_value =
+        format_duration(std::max<Duration>(0s, *protection.since() - *pod.started) + settings.protect_for);
+  }
+  return duties;
+}
+
+// Or an agent in a crash loop would have a starting agent's writes each time.
+void Agent::resume_budget() {
+  if (std::exchange(has_budget_, true)) return;
+  std::vector<const model::Pod*> pods;
+  const model::Pod* own = nullptr;
+  for (const auto& [uid, member] : roster_.members()) {
+    const model::Pod& pod = member.pod;
+    pods.push_back(&pod);
+    const bool is_agent =
+        pod.ns == api_.own_namespace() && value_of(pod.labels, "app.kubernetes.io/component") == "agent";
+    if (is_agent && pod.active() && (own == nullptr || pod.created > own->created)) own = &pod;
+  }
+  // Both times are in whole seconds.
+  if (const auto last = cost::last_run(own, pods))
+    budget_.resume(std::clamp<std::chrono::seconds>(wall_now() - *last - 1s, 0s, 24h), Clock::now());
 }
 
 void Agent::tick() {
   const Instant now = ticked_at_ = Clock::now();
-  bool watch_is_stuck = false;
-  for (auto& [uid, pod] : pods_) {
-    Writing& writing = pod.writing;
-    if (writing.need != cost::Need::none || pod.costing.protection.since()) annotator_.review(pod, now);
-    if (writing.written_version > writing.watched_version && now - writing.written_at > kWatchLag) {
-      watch_is_stuck = true;
-      writing.written_version = 0;
-    }
-  }
-  if (watch_is_stuck && informer_.in_sync()) informer_.list_again();
-  std::erase_if(departed_, [&](const Departed& departed) { return now >= departed.until; });
+  if (roster_.finds_watch_stuck(now) && informer_.in_sync()) informer_.list_again();
+  const auto needs_zone = [](auto& entry) {
+    return entry.second.settings.tie_break == settings::TieBreak::spread_zones;
+  };
+  if (std::any_of(roster_.members().begin(), roster_.members().end(), needs_zone)) zone_.want();
+  kills_.forget_old(now);
+  departures_.tick();
+  holder_.tick();
+  annotator_.tick();
   spend();
 }
 
 void Agent::spend() {
   const Instant now = Clock::now();
-  while (!api_.resting(now)) {
-    std::vector<cost::Claim> claims;
-    // With the watch broken, another writer's value could be overwritten unseen.
-    const auto claimants = informer_.in_sync() ? annotator_.add_claims(claims, now) : std::vector<TrackedPod*>();
-    events_.add_claims(claims);
-    const size_t pods_and_events = claims.size();
-    if (auto claim = reporter_.claim(now)) claims.push_back(std::move(*claim));
-    const auto granted = budget_.grant(claims, reporter_.owes_a_kill() ? 1 : 0, now);
-    if (!granted) {
-      held_by_node_ +=
-          std::count_if(claims.begin(), claims.end(), [&](auto& claim) { return claim.since > held_counted_through_; });
-      held_counted_through_ = now;
-      return;
-    }
-    if (*granted < claimants.size()) {
-      annotator_.write(*claimants[*granted], now);
-    } else if (*granted < pods_and_events) {
-      events_.send(*granted - claimants.size());
-    } else {
-      reporter_.write(totals(), now);
-    }
-  }
+  if (api_.resting(now) || !has_budget_) return;
+  std::vector<cost::Write> writes;
+  // With the watch broken, another writer's value could be overwritten unseen.
+  if (informer_.in_sync()) annotator_.add_writes(writes, now);
+  events_.add_writes(writes);
+  reporter_.add_writes(
+      writes, [this] { return snapshot().totals(); }, now);
+  budget_.spend(std::move(writes), reporter_.owes_a_kill() ? 1 : 0, now);
 }
 
-usage::NodeTotals Agent::totals() const {
-  usage::NodeTotals totals{.cpu = std::llround(sampler_.smoothed_millicores()),
-                           .memory = std::llround(sampler_.smoothed_bytes())};
-  for (const auto& [uid, pod] : pods_) {
-    if (!pod.pod.active()) continue;
-    ++totals.pods;
-    totals.cost +=
-        pod.writing.foreign || !pod.costing.measured ? pod.pod.cost(options_.cost_annotation) : *pod.costing.measured;
+Snapshot Agent::snapshot() const {
+  const bool in_sync = informer_.in_sync() && policies_.trouble().empty();
+  return {options_,   roster_,  sampler_,  prober_, zone_,   kills_, departures_, holder_,
+          annotator_, resizer_, reporter_, events_, budget_, api_,   in_sync,     Clock::now()};
+}
+
+net::Outgoing Agent::pod_views(const StringMap& query) const {
+  const Snapshot now = snapshot();
+  const std::string& ns = value_of(query, "namespace");
+  const std::string& wanted = value_of(query, "uid");
+  std::vector<protocol::PodView> views;
+  for (const auto& [uid, member] : roster_.members()) {
+    if ((ns.empty() || ns == member.pod.ns) && (wanted.empty() || wanted == uid))
+      views.push_back(now.view(member, value_of(query, "detail") == "1"));
   }
-  return totals;
+  return net::json_reply(protocol::encode(options_.node_name, views));
+}
+
+void Agent::stop() {
+  const Instant deadline = Clock::now() + kLongestStop;
+  // It also wakes the loop to look at the deadline.
+  timer_.every(100ms, [] {});
+  const auto is_done = [&] { return !reporter_.is_writing() || Clock::now() >= deadline; };
+  loop_.run_until(is_done);
+  reporter_.write_last(snapshot().totals());
+  loop_.run_until(is_done);
+}
+
+std::vector<std::string> Agent::problems() const {
+  std::vector<std::string> all;
+  if (!informer_.trouble().empty()) all.push_back(informer_.trouble());
+  if (!policies_.trouble().empty()) {
+    all.push_back((policies_.known() ? "changes of policies go unseen: " : "nothing is probed or published: ") +
+                  policies_.trouble());
+  }
+  if (annotator_.refused() > 0) all.emplace_back("writes to pods are refused; see their WriteRefused Events");
+  return all;
+}
+
+net::Outgoing Agent::readiness() const {
+  const auto is_resolved = [](auto& entry) { return entry.second.resolved; };
+  if (informer_.has_listed() && policies_.has_listed() &&
+      std::all_of(roster_.members().begin(), roster_.members().end(), is_resolved))
+    return {200, "ok\n"};
+  const std::vector<std::string> causes = problems();
+  return {503, (causes.empty() ? "pods and policies have not been listed yet" : join(causes, "\n")) + "\n"};
+}
+
+void Agent::serve(const net::Incoming& request, const net::Respond& respond) {
+  const std::string& path = request.path;
+  const bool is_order = Orders::is_route(path);
+  if (!is_order && path != "/metrics" && path != "/healthz" && path != "/readyz" && path != protocol::kPodsRoute &&
+      path != protocol::kUsageRoute && path != protocol::kStatusRoute) {
+    return respond({404, "not found\n"});
+  }
+  if (request.method != (is_order ? "POST" : "GET")) return respond({405, is_order ? "use POST\n" : "use GET\n"});
+  if (is_order) return orders_.serve(request, respond);
+  if (path == protocol::kPodsRoute) return respond(pod_views(request.query));
+  if (path == protocol::kUsageRoute) {
+    return respond(net::json_reply(
+        reporter_.peek(value_of(request.query, "namespace"), value_of(request.query, "samples") == "1")));
+  }
+  if (path == protocol::kStatusRoute) {
+    return respond(net::json_reply(protocol::encode(
+        protocol::AgentStatus{PODCOST_VERSION, options_.dry_run, informer_.in_sync(),
+                              static_cast<int64_t>(events_.waiting() + annotator_.waiting()), problems()})));
+  }
+  if (path == "/metrics") return respond(net::metrics_reply(snapshot().metrics()));
+  // A loop that is wholly stuck does not get here, which fails the kubelet's probe as well.
+  if (path == "/healthz")
+    return respond(Clock::now() - ticked_at_ < kLongestTick ? net::Outgoing{200, "ok\n"}
+                                                            : net::Outgoing{500, "the loop is stuck\n"});
+  respond(readiness());
 }
 
 }  // namespace podcost::node

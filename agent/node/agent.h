@@ -1,72 +1,62 @@
-// The per-node loop. Read: the pod watch, Sampler and Prober. Decide: settings, cost and usage, which are pure.
-// Write: Annotator, Reporter and Events under the node's budget, and Resizer under its own.
+// The per-node loop, which only joins its parts. Each part owns its state, and keeps its decisions in a pure machine.
+//
+//   read     the pod watch into the Roster; Sampler; Prober
+//   decide   settings; cost::Valuation and Publication; cost::Departure; scaledown::Hold; resize::PodResizer;
+//            sample::ReportKeeper
+//   write    Annotator, Events and Reporter, in one queue under the node's budget; Holder and Resizer under their own
 #pragma once
 
 #include "agent/kube/informer.h"
 #include "agent/kube/policies.h"
-#include "agent/net/server.h"
-#include "agent/node/annotator.h"
-#include "agent/node/prober.h"
-#include "agent/node/reporter.h"
-#include "agent/node/resizer.h"
-#include "agent/protocol/callers.h"
+#include "agent/node/orders.h"
 
 namespace podcost::node {
 
 class Agent {
  public:
   Agent(net::Loop& loop, const kube::Connection& connection, Options options);
-  ~Agent();
 
   void serve(const net::Incoming& request, const net::Respond& respond);
+  // Runs the loop for as long as a last report takes.
+  void stop();
 
  private:
-  // The OOM kills of a pod that has gone, kept for a last scrape.
-  struct Departed {
-    std::string ns;
-    std::string name;
-    std::map<std::string, int64_t> oom_kills;
-    Instant until;
-  };
-
-  void pod_changed(const Json& object);
-  void pod_deleted(const std::string& uid, const Json& object);
-  void resolve(TrackedPod& pod);
-  void settle_addresses();
-  void killed(TrackedPod& pod, const std::string& container, const usage::Kill& kill, bool earlier);
+  void pod_deleted(const std::string& uid, const std::optional<model::Pod>& last);
+  void resolve(const Member& member);
+  void warn_of_settings(const Member& member, const settings::Settings& settings);
+  void measured(const Member& member, const Prober::Probed& probed);
+  void killed(const Member& member, const sample::NamedKill& kill);
+  cost::Publication::Duties duties_for(const Member& member) const;
+  void resume_budget();
   void tick();
   void spend();
-  usage::NodeTotals totals() const;
-
-  // routes.cc
-  void obey(const net::Incoming& request, const net::Respond& respond);
-  protocol::PodView view_of(const TrackedPod& pod, bool detailed, Instant now) const;
-
-  // metrics.cc
-  std::string metrics() const;
-  void expose_pods(Exposition& page) const;
-  void expose_containers(Exposition& page) const;
+  Snapshot snapshot() const;
+  std::vector<std::string> problems() const;
+  net::Outgoing readiness() const;
+  net::Outgoing pod_views(const StringMap& query) const;
 
   const Options options_;
   net::Loop& loop_;
   kube::Api api_;
-  Pods pods_;
+  Roster roster_;
   Events events_;
   Reporter reporter_;
+  Resizer resizer_;
   Sampler sampler_;
   Prober prober_;
+  Departures departures_;
+  Zone zone_;
+  KillTally kills_;
   Annotator annotator_;
-  Resizer resizer_;
+  Holder holder_;
   cost::NodeBudget budget_;
+  Orders orders_;
   kube::Policies policies_;
-  kube::Informer informer_;
-  protocol::Callers callers_;
+  kube::Informer<model::Pod> informer_;
   net::Timer timer_;
+  bool has_budget_ = false;  // what an earlier run has left of it is known
   Instant ticked_at_ = Clock::now();
-  std::vector<Departed> departed_;
-  uint64_t addresses_seen_ = 0;
-  int64_t held_by_node_ = 0;
-  Instant held_counted_through_ = kLongAgo;
+  net::Lifetime lifetime_;
 };
 
 }  // namespace podcost::node

@@ -1,52 +1,81 @@
-// Keeps each pod's annotations as they should be: says which need a write, and makes it when the budget grants one.
+// Makes the writes that each pod's Publication asks for: routine ones as the node's budget grants them, and pressing
+// ones at once, on budgets of their own.
 #pragma once
 
-#include "agent/cost/budget.h"
-#include "agent/cost/marks.h"
+#include "agent/cost/publication.h"
 #include "agent/kube/api.h"
 #include "agent/node/events.h"
+#include "agent/node/roster.h"
 #include "agent/protocol/messages.h"
 
 namespace podcost::node {
 
 class Annotator {
  public:
-  Annotator(kube::Api& api, const Options& options, Pods& pods, Events& events);
+  struct Listener {
+    std::function<cost::Publication::Duties(const Member&)> duties;
+    std::function<void(const model::Pod& reply)> annotated;
+  };
+  struct Settled {
+    bool written = false;
+    std::string error;
+    bool refused = false;  // trying again will not help
+  };
+  using OnSettled = std::function<void(const Settled&)>;
 
-  // Takes in a pod's annotations from the watch, or from the reply to a write.
-  void take_annotations(TrackedPod& pod, kube::Annotations fresh);
-  // Works out again whether the pod needs a write.
-  void review(TrackedPod& pod, Instant now);
+  Annotator(kube::Api& api, const Options& options, const Roster& roster, Events& events, Listener listener);
 
-  // Adds a claim for each pod that needs a write and whose own budget allows it, and returns those pods.
-  std::vector<TrackedPod*> add_claims(std::vector<cost::Claim>& claims, Instant now);
-  void write(TrackedPod& pod, Instant now);
+  // To be called after any change that may bear on the pod's annotations.
+  void review(const Member& member);
+  void measured(const Member& member, cost::Cost cost);
+  void pod_deleted(const std::string& uid);
+  void tick();
 
-  // What the gate would have written; nothing where podcost does not hold the cost.
-  std::optional<cost::Cost> offer(const TrackedPod& pod) const;
-  // Writes each pod's offer, on the gate's budget.
-  void publish(const std::vector<std::string>& uids,
-               const std::function<void(std::vector<protocol::Publication>)>& done);
+  void add_writes(std::vector<cost::Write>& writes, Instant now);
 
-  // For people: why the published cost is what it is.
-  std::string describe(const TrackedPod& pod, Instant now) const;
+  // Whether podcost holds the pod's cost, and so could write it.
+  bool may_write(const Member& member) const;
+  void keep_quiet(const std::string& uid);
+  // On the gate's budget: writes a mark, or the true cost.
+  void publish(const Member& member, cost::Cost cost, bool as_mark,
+               const std::function<void(protocol::Publication)>& done);
+  // A mark that lasts as long as the pod's hold.
+  void mark_held(const Member& member, cost::Cost cost);
+  // `done` runs once nothing pressing is left to write, or a write has failed; perhaps at once.
+  void await_pressing(const Member& member, OnSettled done);
 
-  int64_t held_by_pod_budget() const { return held_by_pod_; }
+  const cost::Publication* find(const std::string& uid) const;
+  size_t waiting() const;
+  size_t refused() const;
+  int64_t held_by_pod_budget() const;
   int64_t held_by_gate_budget() const { return held_by_gate_; }
+  int64_t held_by_hold_budget() const { return held_by_hold_; }
 
  private:
-  cost::Marks marks_for(const TrackedPod& pod, Instant now) const;
-  bool publishes_routinely(const TrackedPod& pod) const;
-  void publish_one(const std::string& uid, int patience, const std::function<void(protocol::Publication)>& done);
-  void patch(TrackedPod& pod, const kube::AnnotationChanges& changes, bool urgent, kube::OnReply done);
+  using Lane = cost::Publication::Lane;
+  struct Annotated {
+    cost::Publication publication;
+    std::vector<OnSettled> waiting;
+    Settled last;  // how the latest pressing write ended
+  };
+
+  Annotated& entry_for(const Member& member);
+  void press(const Member& member, Annotated& entry, bool for_a_hold);
+  void write(const Member& member, Lane lane);
+  void written(const std::string& uid, Lane lane, const kube::Reply& reply);
+  static void settle(Annotated& entry, const Settled& how);
 
   kube::Api& api_;
-  const Options& options_;
-  Pods& pods_;
+  const Roster& roster_;
   Events& events_;
-  Bucket gate_budget_;
-  int64_t held_by_pod_ = 0;
+  Listener listener_;
+  const cost::Publication::Terms terms_;
+  std::map<std::string, Annotated> pods_;
+  Bucket gate_budget_, hold_budget_;
+  int64_t held_of_departed_ = 0;
   int64_t held_by_gate_ = 0;
+  int64_t held_by_hold_ = 0;
+  net::Lifetime lifetime_;
 };
 
 }  // namespace podcost::node

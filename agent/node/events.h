@@ -1,12 +1,9 @@
-// Events that wait for the node's budget. Each is told once.
+// Sends Events about the node's pods, as the node's budget allows.
 #pragma once
 
-#include <list>
-
-#include "agent/cost/budget.h"
-#include "agent/kube/writes.h"
+#include "agent/cost/event_queue.h"
+#include "agent/kube/api.h"
 #include "agent/node/options.h"
-#include "agent/node/tracked_pod.h"
 
 namespace podcost::node {
 
@@ -14,26 +11,27 @@ class Events {
  public:
   Events(kube::Api& api, const Options& options) : api_(api), options_(options) {}
 
-  void tell(TrackedPod& pod, const kube::Event& event);
+  // Telling the same again does nothing.
+  void tell(const model::Pod& pod, model::Event event);
+  // For what the caller logs once for all pods.
+  void tell_unlogged(const model::Pod& pod, model::Event event);
+  // On the pod's Deployment, or else its owner. The caller tells each only once.
+  void tell_workload(const model::Pod& pod, model::Event event);
+  void pod_deleted(const std::string& uid) { queue_.forget(uid); }
 
-  void add_claims(std::vector<cost::Claim>& claims) const;
-  // Sends the Event of the claim with this index among those added.
-  void send(size_t index);
+  void add_writes(std::vector<cost::Write>& writes);
 
-  size_t waiting() const { return queue_.size(); }
-  int64_t dropped() const { return dropped_; }
+  size_t waiting() const { return queue_.waiting().size(); }
+  int64_t dropped() const { return queue_.dropped(); }
 
  private:
-  struct Waiting {
-    cost::Claim claim;
-    kube::Query query;
-  };
-  void enqueue(Waiting waiting);
+  void send_to_parent(cost::EventQueue::Waiting waiting);
+  void send(const cost::EventQueue::Waiting& waiting);
 
   kube::Api& api_;
   const Options& options_;
-  std::list<Waiting> queue_;
-  int64_t dropped_ = 0;
+  cost::EventQueue queue_;
+  net::Lifetime lifetime_;
 };
 
 }  // namespace podcost::node

@@ -1,5 +1,5 @@
 // The agent's /metrics page.
-#include "agent/node/agent.h"
+#include "agent/node/snapshot.h"
 
 namespace podcost::node {
 namespace {
@@ -43,56 +43,81 @@ Exposition::Labels pod_labels(const std::string& ns, const std::string& name) {
   return {{"namespace", ns}, {"pod", name}};
 }
 
-}  // namespace
+struct PodParts {
+  const Member& member;
+  const cost::Valuation& valuation;
+  const scaledown::Hold* hold;
+};
 
-void Agent::expose_pods(Exposition& page) const {
-  const Instant now = Clock::now();
-  const auto family = [&](const char* name, const char* help, const std::function<Value(const TrackedPod&)>& read) {
+void expose_pods(const Snapshot& at, Exposition& page) {
+  std::vector<PodParts> pods;
+  for (const auto& [uid, member] : at.roster.members()) {
+    if (member.resolved && member.pod.active())
+      pods.push_back({member, at.prober.find(uid)->valuation, at.holder.find(uid)});
+  }
+  const auto family = [&](const char* name, const char* help, const std::function<Value(const PodParts&)>& read) {
     page.family(name, help);
-    for (const auto& [uid, pod] : pods_) {
-      if (const Value value = pod.pod.active() ? read(pod) : std::nullopt)
-        page.add(*value, pod_labels(pod.pod.ns, pod.pod.name));
+    for (const PodParts& pod : pods) {
+      if (const Value value = read(pod)) page.add(*value, pod_labels(pod.member.pod.ns, pod.member.pod.name));
     }
   };
   family("podcost_pod_measured_cost", "The cost at the last probe.",
-         [](auto& pod) { return as_value(pod.costing.measured); });
-  family("podcost_pod_published_cost", "The cost in the pod's annotation.",
-         [&](auto& pod) { return pod.settings.costed ? Value(pod.pod.cost(options_.cost_annotation)) : std::nullopt; });
-  family("podcost_pod_probe_success", "Whether the last probe succeeded.", [](auto& pod) {
-    return pod.probing.polled_at ? Value(pod.probing.last.outcome == probes::Outcome::ok) : std::nullopt;
+         [](auto& pod) { return as_value(pod.valuation.cost()); });
+  family("podcost_pod_published_cost", "The cost in the pod's annotation.", [&](auto& pod) {
+    return pod.member.settings.costed ? Value(pod.member.pod.cost(at.options.cost_annotation)) : std::nullopt;
   });
-  family("podcost_pod_protected", "Whether podcost has asked node autoscalers to leave the pod be.",
-         [](auto& pod) { return pod.settings.protect_above ? Value(cost::is_protected(pod.pod)) : std::nullopt; });
-  family("podcost_pod_protection_overdue_seconds", "For how long a protection has outlasted protect-for.",
-         [&](auto& pod) -> Value {
-           if (!pod.settings.protect_above) return std::nullopt;
-           return cost::is_protected(pod.pod)
-                      ? to_seconds(pod.costing.protection.overdue(pod.settings.protect_for, now))
-                      : 0;
-         });
+  family("podcost_pod_probe_success", "Whether the last probe succeeded.", [](auto& pod) {
+    return pod.valuation.polled_at() ? Value(pod.valuation.outcome() == probes::Outcome::ok) : std::nullopt;
+  });
+  family("podcost_pod_held", "Whether the pod's deletion is being put off.",
+         [](auto& pod) { return pod.hold != nullptr ? Value(pod.hold->is_held()) : std::nullopt; });
+  family("podcost_pod_draining", "Whether the pod has been told to take no more work.",
+         [](auto& pod) { return pod.hold != nullptr ? Value(pod.hold->is_draining()) : std::nullopt; });
   page.family("podcost_pod_metric", "The value of a metric.NAME expression at the last probe.");
-  for (const auto& [uid, pod] : pods_) {
-    for (const auto& [name, value] : pod.probing.metrics) {
-      if (name != "cost") page.add(value, with_label(pod_labels(pod.pod.ns, pod.pod.name), "name", name));
+  for (const PodParts& pod : pods) {
+    for (const auto& [name, metric] : pod.valuation.metrics()) {
+      if (name != "cost" && metric.time == pod.valuation.polled_at())
+        page.add(metric.value, with_label(pod_labels(pod.member.pod.ns, pod.member.pod.name), "name", name));
     }
   }
 }
 
-void Agent::expose_containers(Exposition& page) const {
-  std::vector<std::pair<Exposition::Labels, const usage::Window*>> containers;
-  std::map<std::array<std::string, 3>, int64_t> kills;
-  for (const Departed& departed : departed_) {
-    for (const auto& [container, count] : departed.oom_kills) kills[{departed.ns, departed.name, container}] = count;
+// By what is on the pod, whatever its settings now are, and whether or not they are known.
+void expose_protection(const Snapshot& at, Exposition& page) {
+  std::vector<const Member*> members;
+  for (const auto& [uid, member] : at.roster.members()) {
+    if (member.pod.active() && (member.pod.is_protected() || member.settings.protect_above)) members.push_back(&member);
   }
-  for (const auto& [uid, tracked] : pods_) {
-    const kube::Pod& pod = tracked.pod;
-    if (!options_.container_series.covers(pod.ns, tracked.settings.opted_in())) continue;
-    sampler_.each_window(tracked, [&](const std::string& container, const usage::Window& window) {
+  page.family("podcost_pod_protected", "Whether podcost has asked node autoscalers to leave the pod be.");
+  for (const Member* member : members)
+    page.add(member->pod.is_protected() ? 1 : 0, pod_labels(member->pod.ns, member->pod.name));
+  page.family("podcost_pod_protection_overdue_seconds",
+              "For how long the pod has had a protection that should be gone.");
+  for (const Member* member : members) {
+    if (!member->resolved) continue;
+    const model::Pod& pod = member->pod;
+    const Duration expired =
+        at.prober.find(pod.uid)->valuation.protection().overdue(member->settings.protect_for, at.now);
+    const Duration overdue = std::max(expired, at.annotator.find(pod.uid)->overdue(at.now));
+    page.add(pod.is_protected() ? to_seconds(overdue) : 0, pod_labels(pod.ns, pod.name));
+  }
+}
+
+void expose_containers(const Snapshot& at, Exposition& page) {
+  std::vector<std::pair<Exposition::Labels, const sample::Window*>> containers;
+  std::map<std::array<std::string, 3>, int64_t> kills;
+  for (const KillTally::Departed& departed : at.kills.departed()) {
+    for (const auto& [container, count] : departed.kills) kills[{departed.ns, departed.name, container}] = count;
+  }
+  for (const auto& [uid, member] : at.roster.members()) {
+    const model::Pod& pod = member.pod;
+    if (!at.options.container_series.covers(pod.ns, member.settings.opted_in())) continue;
+    at.sampler.each_window(member, [&](const std::string& container, const sample::Window& window) {
       containers.emplace_back(with_label(pod_labels(pod.ns, pod.name), "container", container), &window);
     });
     // From zero, so that increase() sees the first kill.
-    for (const kube::Container& container : pod.containers) kills.try_emplace({pod.ns, pod.name, container.name}, 0);
-    for (const auto& [container, count] : tracked.oom_kills) kills[{pod.ns, pod.name, container}] = count;
+    for (const model::Container& container : pod.containers) kills.try_emplace({pod.ns, pod.name, container.name}, 0);
+    for (const auto& [container, count] : at.kills.of(uid)) kills[{pod.ns, pod.name, container}] = count;
   }
 
   page.family("podcost_container_oom_kills_total", "OOM kills, each counted once however many processes died.");
@@ -113,7 +138,7 @@ void Agent::expose_containers(Exposition& page) const {
   }
   page.family("podcost_container_memory_window_peak_bytes",
               "The most memory needed in the last five minutes, without page cache.");
-  for (const auto& [labels, window] : containers) page.add(window->peak_need(), labels);
+  for (const auto& [labels, window] : containers) page.add(window->peak_need().count(), labels);
   page.family("podcost_container_cpu_window_cores", "Percentiles of the last 300 samples of CPU use.");
   for (const auto& [labels, window] : containers) {
     for (const int percent : {50, 90, 99}) {
@@ -124,37 +149,41 @@ void Agent::expose_containers(Exposition& page) const {
   }
 }
 
-std::string Agent::metrics() const {
+}  // namespace
+
+std::string Snapshot::metrics() const {
   Exposition page;
-  expose_pods(page);
-  expose_containers(page);
-  const usage::NodeTotals node = totals();
+  expose_pods(*this, page);
+  expose_protection(*this, page);
+  expose_containers(*this, page);
+  const sample::NodeTotals node = totals();
   page.family("podcost_pods", "Pods on this node that have not finished.").add(node.pods);
   page.family("podcost_node_cost", "The sum of the costs of this node's pods.").add(node.cost);
-  if (sampler_.version() != 0) {
+  if (sampler.version() != 0) {
     page.family("podcost_node_cpu_smoothed_cores", "CPU used by all containers, over about a minute.")
-        .add(sampler_.smoothed_millicores() / 1000);
+        .add(sampler.smoothed_millicores() / 1000);
     page.family("podcost_node_memory_smoothed_bytes", "Working set of all containers, over about a minute.")
-        .add(node.memory);
+        .add(node.memory.count());
   }
-  page.family("podcost_cgroup_version", "The node's cgroup version; 0 if none were found.").add(sampler_.version());
-  page.family("podcost_api_watch_synced", "Whether the watch on this node's pods is working.")
-      .add(informer_.in_sync() ? 1 : 0);
+  page.family("podcost_cgroup_version", "The node's cgroup version; 0 if none were found.").add(sampler.version());
+  page.family("podcost_api_watch_synced", "Whether the watches on this node's pods and on policies are working.")
+      .add(in_sync ? 1 : 0);
   page.family("podcost_writes_held_total", "Writes that had to wait, or were refused, for lack of budget.");
-  page.add(annotator_.held_by_pod_budget(), {{"budget", "pod"}});
-  page.add(held_by_node_, {{"budget", "node"}});
-  page.add(annotator_.held_by_gate_budget(), {{"budget", "gate"}});
-  page.add(resizer_.held(), {{"budget", "resize"}});
+  page.add(annotator.held_by_pod_budget(), {{"budget", "pod"}});
+  page.add(budget.times_held(), {{"budget", "node"}});
+  page.add(annotator.held_by_gate_budget(), {{"budget", "gate"}});
+  page.add(annotator.held_by_hold_budget(), {{"budget", "hold"}});
+  page.add(resizer.held(), {{"budget", "resize"}});
   page.family("podcost_writes_waiting", "Annotation writes and Events that are due and not yet made.")
-      .add(events_.waiting() + std::count_if(pods_.begin(), pods_.end(), [](auto& entry) {
-             return entry.second.writing.need != cost::Need::none;
-           }));
-  page.family("podcost_events_dropped_total", "Events that were never created.").add(events_.dropped());
+      .add(events.waiting() + annotator.waiting());
+  page.family("podcost_events_dropped_total", "Events that were never created.").add(events.dropped());
   page.family("podcost_usage_dropped_total", "Entries and kills that did not fit into the NodeUsage.")
-      .add(reporter_.dropped());
-  prober_.expose(page);
-  resizer_.expose(page);
-  api_.expose(page);
+      .add(reporter.dropped());
+  prober.expose(page);
+  departures.expose(page);
+  holder.expose(page);
+  resizer.expose(page);
+  api.expose(page);
   return page.finish();
 }
 

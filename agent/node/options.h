@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "agent/base/time.h"
-#include "agent/kube/objects.h"
+#include "agent/cost/budget.h"
+#include "agent/model/objects.h"
 
 namespace podcost::node {
 
@@ -30,13 +31,13 @@ struct Options {
   Duration series_linger = 2min;
   Duration failure_hold = 5min;
   Duration watch_timeout = 5min;
-  std::string cost_annotation = kube::kDeletionCostKey;
+  std::string cost_annotation = model::kDeletionCostKey;
 
   double pod_writes_per_hour = 15;
   int pod_write_burst = 4;
-  Duration node_write_interval = 10s;
-  int node_write_burst = 60;
-  int node_write_start = 10;
+  Duration node_write_interval = cost::Limits{}.node.interval;
+  int node_write_burst = cost::Limits{}.node.burst;
+  int node_write_start = cost::Limits{}.node_start;
   double gate_writes_per_second = 20;
   int gate_write_burst = 250;
   double resize_writes_per_minute = 30;
@@ -53,7 +54,10 @@ struct Options {
   bool resize = false;
   Duration resize_settle = 30min;
 
+  bool host_pid = false;
   bool hub = false;
+  bool hold = false;
+  Duration hold_longest = 6h;
   std::vector<std::string> callers;
 };
 

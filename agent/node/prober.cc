@@ -1,7 +1,6 @@
 #include "agent/node/prober.h"
 
 #include "agent/base/log.h"
-#include "agent/cost/marks.h"
 #include "agent/protocol/endpoint.h"
 
 namespace podcost::node {
@@ -10,54 +9,85 @@ namespace {
 using probes::Outcome;
 
 constexpr int kIdleProbeConnections = 2048;
+// Programs miss a few probes as they start, or under a burst of work.
+constexpr Duration kFailureWorthTelling = 30s;
+// The kubelet allows a container this much beyond its grace period.
+constexpr Duration kKillTime = 2s;
 
-probes::Plan plan_for(const TrackedPod& tracked) {
-  const settings::Settings& settings = tracked.settings;
-  probes::Plan plan{.interval = settings.interval, .timeout = settings.timeout};
-  if (!settings.unusable.empty()) return plan;
-  if (settings.port != 0)
-    plan.url = fmt::format("{}://{}{}", settings.scheme, host_port(tracked.pod.ip, settings.port), settings.path);
-  if (settings.cost) plan.expressions.push_back(*settings.cost);
-  for (const auto& [name, expression] : settings.metrics) plan.expressions.push_back(expression);
+probes::Plan plan_for(const Member& member, const std::string& path) {
+  const settings::Settings& settings = member.settings;
+  probes::Plan plan{.interval = settings.interval,
+                    .timeout = settings.timeout,
+                    .keep_alive = settings.keep_alive,
+                    .headers = settings.headers};
+  if (settings.unusable.empty() && settings.port != 0)
+    plan.url = fmt::format("{}://{}{}", settings.scheme, host_port(member.pod.ip, settings.port), path);
   return plan;
 }
 
 std::string key_of(const probes::Plan& plan, const settings::Settings& settings) {
-  std::string key = fmt::format("{} {} {} {} {}", plan.url, plan.interval.count(), plan.timeout.count(),
-                                settings.cost.has_value(), settings.unusable);
+  std::string key = fmt::format("{} {} {} {} {} {}", plan.url, plan.interval.count(), plan.timeout.count(),
+                                plan.keep_alive, settings.cost.has_value(), settings.unusable);
   for (const probes::Expression& expression : plan.expressions) key += '\0' + expression.text();
   for (const auto& [name, expression] : settings.metrics) key += '\0' + name;
+  for (const auto& [name, value] : plan.headers) key += fmt::format("\n{}: {}", name, value);
   return key;
+}
+
+std::string error_of(const settings::Settings& settings, Outcome outcome, const probes::Poll& poll) {
+  if (outcome == Outcome::misconfigured) return settings.unusable;
+  if (poll.trouble) return poll.trouble->message;
+  return outcome == Outcome::no_value && settings.cost ? protocol::why_no_value(*settings.cost, poll) : "";
 }
 
 }  // namespace
 
-Prober::Prober(net::Loop& loop, const Options& options, Pods& pods, const Sampler& sampler, Events& events,
-               std::function<void(TrackedPod&)> measured)
+Prober::Prober(net::Loop& loop, const Options& options, const Roster& roster, const Sampler& sampler, Events& events,
+               std::function<void(const Member&, const Probed&)> measured)
     : loop_(loop),
-      options_(options),
-      pods_(pods),
+      roster_(roster),
       sampler_(sampler),
       events_(events),
+      terms_{options.cost_annotation, options.failure_hold, options.protect_release_delay},
       measured_(std::move(measured)),
+      readings_(loop, options, sampler),
       client_(loop, kIdleProbeConnections),
       timer_(loop) {
   timer_.every(probes::kPollTick, [this] { tick(); });
 }
 
-void Prober::configure(TrackedPod& pod) {
-  const settings::Settings& settings = pod.settings;
-  if (!settings.costed) pod.costing = {};
-  if (!settings.protect_above) pod.costing.protection.end();
-  const bool wanted = settings.costed || !settings.metrics.empty();
-  if (!wanted || !pod.pod.active() || (settings.port != 0 && !is_ip_address(pod.pod.ip))) {
-    pod.probing = {};
-    return;
-  }
-  probes::Plan plan = plan_for(pod);
-  std::string key = key_of(plan, settings);
-  if (pod.probing.poller && key == pod.probing.plan_key) return;
+void Prober::pod_changed(const Member& member) {
+  const Instant now = Clock::now();
+  const model::Pod& pod = member.pod;
+  const settings::Settings& settings = member.settings;
+  Probed& probed = pods_.try_emplace(pod.uid, Probed{cost::Valuation(terms_, pod, wall_now(), now)}).first->second;
+  probed.valuation.settings_changed(settings);
 
+  // Through its grace period too: it may finish its work, and if it drains it must go on hearing so.
+  const bool lives = pod.phase != model::Pod::Phase::finished;
+  const bool wanted =
+      lives && (settings.costed || !settings.metrics.empty()) && (settings.port == 0 || is_ip_address(pod.ip));
+  probes::Plan plan = plan_for(member, settings.path);
+  if (wanted) plan.expressions = cost::Valuation::expressions(settings);
+  std::string key = wanted ? key_of(plan, settings) : "";
+  if (key != probed.plan_key) {
+    for (model::Event& warning : readings_.warnings(pod, plan.expressions)) events_.tell(pod, std::move(warning));
+    probed.plan_key = std::move(key);
+    probed.poller = wanted ? make_poller(member, probed, std::move(plan)) : nullptr;
+    probed.last.reset();
+    probed.error.clear();
+    probed.valuation.restart_probing(now);
+  }
+  if (probed.poller) probed.poller->set_draining(probed.pace == Pace::draining && settings.drain);
+  if (!pod.deleting || probed.grace_ends) return;
+  probed.grace_ends = now + pod.grace + kKillTime;
+  // Its last value can be a whole interval old, and it may be gone by the next tick.
+  loop_.post(lifetime_, [this, uid = pod.uid] {
+    if (may_poll(uid) && !pods_.at(uid).poller->busy()) pods_.at(uid).poller->poll_now();
+  });
+}
+
+std::unique_ptr<probes::Poller> Prober::make_poller(const Member& member, Probed& probed, probes::Plan plan) {
   const auto fetch = [this](const probes::Plan& asked, auto body, auto done) {
     const Instant began = Clock::now();
     return protocol::fetch_endpoint(client_, asked, std::move(body),
@@ -68,116 +98,109 @@ void Prober::configure(TrackedPod& pod) {
   };
   probes::Poller::Surroundings surroundings{
       .fetch = fetch,
-      .cgroup = [this, &pod](const probes::Reading& reading) { return sampler_.read(pod, reading); },
+      .cgroup = [this, &member](const probes::Reading& reading) { return readings_.read(member, reading); },
       .now = Clock::now,
-      .done = [this, &pod](const probes::Poll& poll) { polled(pod, poll); }};
-  pod.probing = {
-      .poller = std::make_unique<probes::Poller>(std::move(plan), stable_hash(pod.pod.uid), std::move(surroundings)),
-      .plan_key = std::move(key),
-      .ready_since = Clock::now()};
+      .done = [this, &member, &probed](const probes::Poll& poll) { polled(member, probed, poll); },
+      .prepare =
+          [this, &member, &probed](const probes::Plan& asked, net::Task ready) {
+            const auto awaits_it = [&](const auto& entry) { return entry.second.uids.contains(member.pod.uid); };
+            const bool decides_a_deletion =
+                probed.pace != Pace::usual || std::any_of(refreshes_.begin(), refreshes_.end(), awaits_it);
+            return readings_.prepare(member, asked, decides_a_deletion, std::move(ready));
+          },
+      .lack = [this, &member](const probes::Reading& reading) { return readings_.lack(member, reading); }};
+  return std::make_unique<probes::Poller>(std::move(plan), stable_hash(member.pod.uid), std::move(surroundings));
+}
+
+void Prober::pod_deleted(const std::string& uid) {
+  pods_.erase(uid);
+  readings_.pod_deleted(uid);
+  for (auto& [number, refresh] : refreshes_) {
+    refresh.canvass.lost(uid);
+    loop_.post(lifetime_, [this, id = number] { advance(id); });
+  }
+}
+
+// This can run within a poll's callback, which must not destroy the poller.
+void Prober::set_pace(const Member& member, Pace pace) {
+  Probed& probed = pods_.at(member.pod.uid);
+  if (std::exchange(probed.pace, pace) == pace) return;
+  if (!probed.poller) return pod_changed(member);
+  probed.poller->set_draining(pace == Pace::draining && member.settings.drain);
 }
 
 // A pod's IP can pass to another before the API says that the first has gone. The answer would be the other's.
-bool Prober::may_poll(const TrackedPod& tracked) const {
-  return tracked.probing.poller && !tracked.lost_its_ip && !sampler_.has_vanished(tracked);
+bool Prober::may_poll(const std::string& uid) const {
+  const Probed* probed = find(uid);
+  return probed != nullptr && probed->poller && has_its_address(*roster_.find(uid));
 }
 
 void Prober::tick() {
   const Instant now = Clock::now();
-  for (auto& [uid, pod] : pods_) {
-    if (pod.probing.poller && pod.probing.poller->is_due(now) && may_poll(pod)) pod.probing.poller->tick(now);
+  for (auto& [uid, probed] : pods_) {
+    if (!probed.poller || probed.poller->busy()) continue;
+    const bool due = probed.poller->is_due(now);
+    const bool each_tick = probed.pace != Pace::usual || now < probed.grace_ends.value_or(kLongAgo);
+    if ((!due && !each_tick) || !may_poll(uid)) continue;
+    due ? probed.poller->tick(now) : probed.poller->poll_now();
   }
 }
 
-void Prober::polled(TrackedPod& pod, const probes::Poll& poll) {
+void Prober::polled(const Member& member, Probed& probed, const probes::Poll& poll) {
   const Instant now = Clock::now();
-  const settings::Settings& settings = pod.settings;
-  Probing& probing = pod.probing;
-  const bool usable = settings.unusable.empty();
-  const bool has_expression = usable && settings.cost;
-  const std::optional<double> value = has_expression ? poll.values.front() : std::nullopt;
-
-  probing.polled_at = now;
-  probing.readings = poll.readings;
-  probing.metrics.clear();
-  for (size_t i = 0; usable && i < settings.metrics.size(); ++i) {
-    const auto& metric = poll.values[i + (has_expression ? 1 : 0)];
-    if (metric && std::isfinite(*metric)) probing.metrics[settings.metrics[i].first] = *metric;
+  cost::Valuation& valuation = probed.valuation;
+  valuation.polled(member.pod, member.settings, poll, wall_now(), now);
+  probed.last = poll;
+  probed.error = error_of(member.settings, valuation.outcome(), poll);
+  // A pod that is shutting down is expected to stop answering.
+  if (member.pod.active() || valuation.outcome() == Outcome::ok)
+    ++outcomes_.at(static_cast<size_t>(valuation.outcome()));
+  if (member.settings.unusable.empty() && member.pod.active() && valuation.failing_for(now) >= kFailureWorthTelling) {
+    log::debug("{}: {}", member.pod.key(), probed.error);
+    events_.tell(member.pod, {"ProbeFailed",
+                              fmt::format("probes of the cost have failed for {}: {}; see kubectl podcost explain",
+                                          format_duration(kFailureWorthTelling), probed.error),
+                              std::string(name_of(valuation.outcome()))});
   }
-  if (value) probing.metrics["cost"] = cost::to_cost(*value, settings.multiplier);
-
-  probing.last = poll.trouble.value_or(probes::Failure{Outcome::ok, ""});
-  if (!usable) {
-    probing.last = {Outcome::misconfigured, settings.unusable};
-  } else if (!poll.trouble && has_expression && !value &&
-             (!settings.cost_is_optional || pod.costing.hold.ever_succeeded())) {
-    probing.last = {Outcome::no_value, protocol::why_no_value(*settings.cost, poll)};
-  }
-  ++outcomes_.at(static_cast<size_t>(probing.last.outcome));
-
-  cost::Hold& hold = pod.costing.hold;
-  if (value || (usable && !has_expression)) {
-    hold.succeed(value.value_or(settings.default_cost));
-  } else {
-    hold.fail(now);
-  }
-  if (settings.costed) update_cost(pod, now);
-
-  if (probing.last.outcome == Outcome::ok || !pod.pod.ready) probing.ready_since = now;
-  if (usable && now - probing.ready_since >= 30s) {
-    log::debug("{}: {}", pod.pod.key(), probing.last.message);
-    events_.tell(pod, {"ProbeFailed",
-                       fmt::format("probes of the cost have failed for 30s: {}; see kubectl podcost explain",
-                                   probing.last.message),
-                       std::string(name_of(probing.last.outcome))});
-  }
-  measured_(pod);
-  if (probing.poller->busy()) return;
+  measured_(member, probed);
+  const auto cost = valuation.outcome() == Outcome::ok ? valuation.cost() : std::nullopt;
   for (auto& [number, refresh] : refreshes_) {
-    if (refresh.awaited.erase(pod.pod.uid) > 0 && refresh.awaited.empty())
-      loop_.post([this, id = number] { finish(id); });
+    if (refresh.canvass.answered(member.pod.uid, poll.began, cost))
+      loop_.post(lifetime_, [this, id = number] { advance(id); });
   }
 }
 
-void Prober::update_cost(TrackedPod& pod, Instant now) const {
-  const settings::Settings& settings = pod.settings;
-  Costing& costing = pod.costing;
-  const cost::Cost published = pod.pod.cost(options_.cost_annotation);
-  const bool only_metrics = settings.cost_is_optional && !costing.hold.ever_succeeded() && settings.default_cost == 0 &&
-                            !cost::written_by_podcost(pod.pod, options_.cost_annotation);
-  if (only_metrics) return;
-  if (!costing.measured && !costing.hold.ever_succeeded() && published != 0 && settings.multiplier != 0) {
-    costing.hold.inherit(published / settings.multiplier);
-  }
-  costing.value = costing.hold.value(settings.default_cost, options_.failure_hold, now);
-  costing.measured = cost::to_cost(*costing.value, settings.multiplier);
-  costing.trend.observe(*costing.measured, published, now);
-
-  // After a restart, a pod that does not answer stays as protected as it was, for as long as a value would be held.
-  const auto failing = costing.hold.failing_since();
-  const bool unknown = !costing.hold.ever_succeeded() && failing && now - *failing < options_.failure_hold;
-  const bool busy = settings.protect_above && *costing.value > *settings.protect_above;
-  if (settings.protect_above && (!unknown || settings.default_cost > *settings.protect_above)) {
-    costing.protection.observe(busy, options_.protect_release_delay, wall_now(), now);
-  }
-}
-
-void Prober::refresh(const std::vector<std::string>& uids, Duration wait, const net::Task& done) {
-  const uint64_t number = ++last_refresh_;
-  Refresh refresh{.done = done};
+void Prober::refresh(const std::vector<std::string>& uids, size_t enough, Instant deadline, net::Task done) {
+  std::vector<scaledown::Canvass::Pod> pods;
   for (const std::string& uid : uids) {
-    TrackedPod* pod = find_pod(pods_, uid);
-    if (pod == nullptr || !may_poll(*pod)) continue;
-    pod->probing.poller->poll_now();
-    if (pod->probing.poller->busy()) refresh.awaited.insert(uid);
+    if (may_poll(uid)) pods.push_back({uid, pods_.at(uid).valuation.cost()});
   }
-  if (refresh.awaited.empty()) return done();
-  refreshes_[number] = std::move(refresh);
-  loop_.after(wait, [this, number] { finish(number); });
+  refreshes_.emplace(++last_refresh_, Refresh{scaledown::Canvass(std::move(pods), enough, Clock::now()),
+                                              std::move(done),
+                                              std::make_unique<net::Timer>(loop_),
+                                              deadline,
+                                              {uids.begin(), uids.end()}});
+  loop_.post(lifetime_, [this, number = last_refresh_] { advance(number); });
 }
 
-void Prober::finish(uint64_t refresh) {
-  if (const auto node = refreshes_.extract(refresh)) node.mapped().done();
+void Prober::advance(uint64_t number) {
+  const auto found = refreshes_.find(number);
+  if (found == refreshes_.end()) return;
+  Refresh& refresh = found->second;
+  const Instant now = Clock::now();
+  if (now < refresh.deadline) {
+    for (const std::string& uid : refresh.canvass.next(now))
+      may_poll(uid) ? pods_.at(uid).poller->poll_now() : refresh.canvass.lost(uid);
+  }
+  if (now >= refresh.deadline || refresh.canvass.is_over()) return refreshes_.extract(found).mapped().done();
+  const Instant next_wave = refresh.canvass.has_waiting() ? now + scaledown::Canvass::kSlowProbe : Instant::max();
+  refresh.timer->at(std::min(next_wave, refresh.deadline), [this, number] { advance(number); });
+}
+
+net::Call Prober::call(const Member& member, const std::string& path, std::function<void(probes::Trouble)> done) {
+  probes::Plan plan = plan_for(member, path);
+  if (plan.url.empty() || !is_ip_address(member.pod.ip) || !has_its_address(member)) return nullptr;
+  return protocol::call_route(client_, std::move(plan), std::move(done));
 }
 
 void Prober::expose(Exposition& page) const {

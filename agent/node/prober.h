@@ -1,50 +1,76 @@
-// Polls the pods that opted in, and works out their costs and metrics.
+// Polls the pods that opted in, and keeps what each one's probes amount to.
 #pragma once
 
 #include "agent/base/exposition.h"
+#include "agent/cost/valuation.h"
 #include "agent/net/client.h"
 #include "agent/node/events.h"
-#include "agent/node/sampler.h"
+#include "agent/node/node_readings.h"
+#include "agent/scaledown/canvass.h"
 
 namespace podcost::node {
 
 class Prober {
  public:
+  enum class Pace { usual, every_second, draining };
+  struct Probed {
+    cost::Valuation valuation;
+    std::unique_ptr<probes::Poller> poller;
+    std::string plan_key;  // changes when the poller must be replaced
+    Pace pace = Pace::usual;
+    std::optional<probes::Poll> last;
+    std::string error;
+    std::optional<Instant> grace_ends;  // until then, a pod that is being deleted is polled at each tick
+  };
+
   // `measured` runs after each poll.
-  Prober(net::Loop& loop, const Options& options, Pods& pods, const Sampler& sampler, Events& events,
-         std::function<void(TrackedPod&)> measured);
+  Prober(net::Loop& loop, const Options& options, const Roster& roster, const Sampler& sampler, Events& events,
+         std::function<void(const Member&, const Probed&)> measured);
 
-  // To be called when a pod or its settings have changed.
-  void configure(TrackedPod& pod);
-  // Polls these pods now. `done` runs once all have answered, or after `wait`.
-  void refresh(const std::vector<std::string>& uids, Duration wait, const net::Task& done);
+  void pod_changed(const Member& member);
+  void pod_deleted(const std::string& uid);
+  void set_pace(const Member& member, Pace pace);
 
+  // Polls these pods now, until `enough` are idle. `done` runs later, at the deadline at the latest.
+  void refresh(const std::vector<std::string>& uids, size_t enough, Instant deadline, net::Task done);
+  // POSTs to a path on the pod's own address. Null if that address may be another pod's by now.
+  net::Call call(const Member& member, const std::string& path, std::function<void(probes::Trouble)> done);
+
+  // Null until the pod's settings are known.
+  const Probed* find(const std::string& uid) const { return find_in(pods_, uid); }
   void expose(Exposition& page) const;
 
  private:
   struct Refresh {
-    std::set<std::string> awaited;
+    scaledown::Canvass canvass;
     net::Task done;
+    std::unique_ptr<net::Timer> timer;
+    Instant deadline;
+    std::set<std::string> uids;
   };
 
   void tick();
-  bool may_poll(const TrackedPod& pod) const;
-  void polled(TrackedPod& pod, const probes::Poll& poll);
-  void update_cost(TrackedPod& pod, Instant now) const;
-  void finish(uint64_t refresh);
+  std::unique_ptr<probes::Poller> make_poller(const Member& member, Probed& probed, probes::Plan plan);
+  bool has_its_address(const Member& member) const { return !member.lost_its_ip && !sampler_.has_vanished(member); }
+  bool may_poll(const std::string& uid) const;
+  void polled(const Member& member, Probed& probed, const probes::Poll& poll);
+  void advance(uint64_t refresh);
 
   net::Loop& loop_;
-  const Options& options_;
-  Pods& pods_;
+  const Roster& roster_;
   const Sampler& sampler_;
   Events& events_;
-  std::function<void(TrackedPod&)> measured_;
+  const cost::Valuation::Terms terms_;
+  std::function<void(const Member&, const Probed&)> measured_;
+  NodeReadings readings_;
   net::Client client_;
   net::Timer timer_;
+  std::map<std::string, Probed> pods_;
   std::map<uint64_t, Refresh> refreshes_;
   uint64_t last_refresh_ = 0;
   std::array<int64_t, probes::kOutcomeNames.size()> outcomes_{};
   Histogram durations_{latency_buckets()};
+  net::Lifetime lifetime_;
 };
 
 }  // namespace podcost::node

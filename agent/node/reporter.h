@@ -1,11 +1,11 @@
-// Keeps the node's NodeUsage.
+// Reads and writes the node's NodeUsage, as its ReportKeeper asks.
 #pragma once
 
 #include "agent/cost/budget.h"
 #include "agent/kube/api.h"
 #include "agent/node/options.h"
-#include "agent/node/tracked_pod.h"
-#include "agent/usage/ledger.h"
+#include "agent/node/roster.h"
+#include "agent/sample/report_keeper.h"
 
 namespace podcost::node {
 
@@ -13,37 +13,43 @@ class Reporter {
  public:
   Reporter(kube::Api& api, const Options& options);
 
-  void add(const TrackedPod& pod, const std::string& container, const usage::Sample& sample);
-  void add(const TrackedPod& pod, const std::string& container, const usage::Kill& kill);
+  void add(const Member& member, const std::string& container, const sample::Sample& sample);
+  void add(const Member& member, const std::string& container, const sample::Kill& kill);
+  void add(const Member& member, const std::string& container, Bytes need, bool was_short);
+  void add(const model::PodEnd& end) { keeper_.add(end); }
+  // As a NodeUsage's status, of what is known now.
+  std::string peek(const std::string& ns, bool with_samples);
+  // For an agent that is stopping, so that its successor knows the last pods' ends.
+  void write_last(const sample::NodeTotals& totals);
+  bool is_writing() const { return writing_; }
+  // What this node has seen the workload need; 0 if nothing.
+  Bytes need_of(const model::Pod& pod, const std::string& container) const {
+    return keeper_.need_of(sample::lasting_workload(pod, container));
+  }
+  bool has_read_stored() const { return !keeper_.needs_stored_report(); }
   // Nothing until the stored object has been read.
-  std::optional<bool> was_reported(const std::string& kill_id) const;
+  std::optional<bool> was_reported(const std::string& kill_id) const { return keeper_.was_reported(kill_id); }
 
-  // A claim on the node's budget, if a write is due.
-  std::optional<cost::Claim> claim(Instant now) const;
+  // Adds one, if a report is due.
+  void add_writes(std::vector<cost::Write>& writes, std::function<sample::NodeTotals()> totals, Instant now);
   // A kill waits to be reported, so a token must be kept for it.
-  bool owes_a_kill() const { return unreported_kill_ && !options_.dry_run && ready_; }
-  void write(const usage::NodeTotals& totals, Instant now);
+  bool owes_a_kill() const { return keeper_.owes_a_kill(); }
 
-  int64_t dropped() const { return ledger_.dropped(); }
+  int64_t dropped() const { return keeper_.dropped(); }
 
  private:
-  void load();
-  void load_node();
-  void retry(const kube::Reply& reply, const char* what);
-  void written(const kube::Reply& reply, WallTime time, bool had_kill);
+  bool covers(const Member& member) const { return options_.samples.covers(member.pod.ns, member.settings.opted_in()); }
+  void carry_out(const sample::ReportKeeper::Next& next);
+  void read_report();
+  void read_node();
+  void write(const sample::NodeTotals& totals, Instant now);
 
   kube::Api& api_;
   const Options& options_;
-  usage::Ledger ledger_;
+  sample::ReportKeeper keeper_;
+  bool writing_ = false;
   net::Timer timer_;
-  kube::Backoff backoff_{2s, 2min};
-  bool loaded_once_ = false;
-  bool ready_ = false;   // to write: the version and the node's UID are known, and no write is under way
-  std::string version_;  // empty if there is no object
-  std::string node_uid_;
-  bool unreported_kill_ = false;
-  Instant due_;
-  Instant last_kill_report_ = kLongAgo;
+  net::Lifetime lifetime_;
 };
 
 }  // namespace podcost::node

@@ -1,242 +1,174 @@
 #include "agent/node/resizer.h"
 
-#include "agent/base/json.h"
 #include "agent/base/log.h"
-#include "agent/kube/decode.h"
+#include "agent/kube/ceiling_codec.h"
+#include "agent/kube/usage_requests.h"
+#include "agent/kube/writes.h"
+#include "agent/resize/fit.h"
 
 namespace podcost::node {
-namespace {
 
-using usage::Motive;
-
-constexpr int kMaxNudges = 8;
-constexpr auto kPauseAfterRefusal = 10min;
-
-std::string describe_change(const usage::Change& change) {
-  std::vector<std::string> parts;
-  const auto note = [&](const char* what, int64_t from, int64_t to) {
-    if (from == to) return;
-    parts.push_back(fmt::format("{} {} from {} to {}", name_of(change.resource), what,
-                                format_amount(change.resource, from), format_amount(change.resource, to)));
-  };
-  note("limit", change.from.limit, change.to.limit);
-  note("request", change.from.request, change.to.request);
-  return fmt::format("container {}: {}, because {}", change.container, join(parts, " and "),
-                     explanation_of(change.motive));
-}
-
-std::string describe_plan(const usage::ResizePlan& plan) {
-  std::vector<std::string> parts;
-  for (const usage::Change& change : plan.changes) parts.push_back(describe_change(change));
-  return join(parts, "; ");
-}
-
-}  // namespace
-
-Resizer::Resizer(kube::Api& api, const Options& options, Pods& pods, const Sampler& sampler, Events& events)
+Resizer::Resizer(kube::Api& api, const Options& options, const Roster& roster, Events& events, Reporter& reporter,
+                 Listener listener)
     : api_(api),
       options_(options),
-      pods_(pods),
-      sampler_(sampler),
+      roster_(roster),
       events_(events),
+      reporter_(reporter),
+      listener_(std::move(listener)),
       budget_({from_seconds(60 / options.resize_writes_per_minute), options.resize_write_burst}, Clock::now()) {}
 
-void Resizer::note_kill(TrackedPod& pod, const std::string& container, const usage::Kill& kill, bool earlier) {
-  const auto bounds = pod.settings.resize.find(container);
-  if (bounds == pod.settings.resize.end() || !bounds->second.memory || kill.limit == 0) return;
-  // An earlier agent may have raised the limit since, and status does not say what it was at the time.
-  if (earlier && pod.resizing.killed.contains(container)) return;
-  if (kill.used > 0 && kill.used < kill.limit / 2) return;  // the node was short of memory, not the container
-  Bytes& killed = pod.resizing.killed[container];
-  killed = std::max(killed, kill.limit);
-  pod.resizing.gauges[container].resized(kube::Resource::memory, true, Clock::now());
-  consider(pod);
+resize::PodResizer& Resizer::resizer_of(const Member& member) {
+  const resize::PodResizer::Rules rules{options_.resize, options_.dry_run, options_.resize_settle};
+  return pods_.try_emplace(member.pod.uid, rules, member.pod.state.killed).first->second;
 }
 
-// Resizing a container in back-off can leave the pod's cgroup at its old limit, whatever status says.
-bool Resizer::pod_cgroup_is_stale(TrackedPod& pod, Instant now) const {
-  Resizing& resizing = pod.resizing;
-  // The kubelet gets a moment to apply the last resize, and a start in that moment is looked at afterwards.
-  if (now - resizing.changed_at < 1s || !std::exchange(resizing.container_started, false) || resizing.killed.empty())
-    return false;
-  Bytes sum = 0;
-  for (const kube::Container& container : pod.pod.containers) {
-    if (container.role != kube::Container::Role::init) sum += container.sizes.memory.limit;
+Sampler::Watcher Resizer::watcher() {
+  return {
+      .container_started = [this](const Member& member) { resizer_of(member).container_started(); },
+      .container_read =
+          [this](const Member& member, const std::string& container, const cgroups::Usage& usage,
+                 const std::optional<sample::Sample>& sample, Instant now) {
+            resizer_of(member).container_read(container, usage, sample, now);
+            if (sample) teach(member, container);
+          },
+      .container_ended =
+          [this](const Member& member, const std::string& container) {
+            resizer_of(member).container_ended(member.pod, container);
+            teach(member, container);
+          },
+      .is_near_limit =
+          [this](const Member& member, const std::string& container) {
+            return resizer_of(member).is_near_limit(member.settings, container);
+          },
+      .decide = [this](const Member& member) { decide(member); },
+  };
+}
+
+void Resizer::killed(const Member& member, const sample::NamedKill& kill) {
+  if (resizer_of(member).container_killed(member.settings, kill.container, kill.kill, kill.earlier, Clock::now()))
+    decide(member);
+}
+
+void Resizer::teach(const Member& member, const std::string& container) {
+  const resize::PodResizer& resizer = resizer_of(member);
+  if (options_.resize && member.settings.resize.at(container).memory)
+    reporter_.add(member, container, resizer.need_of(container), resizer.was_short());
+}
+
+bool Resizer::told(const std::string& uid, std::map<std::string, Bytes> needs) {
+  const Member* member = roster_.find(uid);
+  if (member == nullptr) return false;
+  resizer_of(*member).told(std::move(needs));
+  decide(*member);
+  return true;
+}
+
+void Resizer::decide_for_starting(const Member& member) {
+  if (!member.settings.resize.empty() && !member.pod.ready) decide(member);
+}
+
+Bytes Resizer::requested_by_others(const Member& member) const {
+  Bytes sum;
+  for (const auto& [uid, other] : roster_.members()) {
+    if (uid != member.pod.uid) sum += resize::memory_requested(other.pod);
   }
-  const auto enforced = sampler_.pod_limit(pod);
-  if (enforced && *enforced < sum - (kMaxNudges + 1) * kMiB) return resizing.nudges < kMaxNudges;
-  resizing.nudges = 0;
-  return false;
+  return sum;
 }
 
-// A container that was in an OOM loop before it asked to be resized need not sit out its back-off and die once more.
-void Resizer::note_earlier_loops(TrackedPod& pod) {
-  for (const kube::Container& container : pod.pod.containers) {
-    const auto bounds = pod.settings.resize.find(container.name);
-    if (bounds == pod.settings.resize.end() || !bounds->second.memory || container.running ||
-        container.terminations.empty())
-      continue;
-    const Bytes limit = container.applied.value_or(container.sizes).memory.limit;
-    if (container.terminations.back().out_of_memory && container.restarts > 0 && limit > 0)
-      pod.resizing.killed.try_emplace(container.name, limit);
-  }
-}
-
-void Resizer::note_applied(TrackedPod& pod, Instant now) {
-  std::erase_if(pod.resizing.awaited_limits, [&](const auto& awaited) {
-    const auto& latest = pod.resizing.gauges[awaited.first].latest();
-    if (latest && latest->limit < awaited.second) return false;
-    if (latest) application_.Observe(to_seconds(now - pod.resizing.changed_at));
-    return true;
-  });
-}
-
-void Resizer::note_obstacle(TrackedPod& pod, Instant now) {
-  const std::string& obstacle = pod.pod.resize_obstacle;
-  if (obstacle.empty()) return;
-  events_.tell(
-      pod, {"ResizeBlocked",
-            fmt::format("the kubelet cannot apply the resize ({}): {}", obstacle, pod.pod.resize_message), obstacle});
-  if (obstacle != "Deferred") pod.resizing.routine_not_before = now + 6 * kPauseAfterRefusal;
-}
-
-void Resizer::consider(TrackedPod& pod) {
-  Resizing& resizing = pod.resizing;
-  if (pod.settings.resize.empty() || !pod.pod.active() || resizing.in_flight) return;
-  if (!options_.resize) {
-    return events_.tell(pod,
-                        {"ResizeBlocked", "resizing is off in this cluster; it is the chart value resize.enabled"});
-  }
+void Resizer::decide(const Member& member) {
   const Instant now = Clock::now();
-  note_earlier_loops(pod);
-  note_applied(pod, now);
-  note_obstacle(pod, now);
-  std::erase_if(lookups_,
-                [&](const auto& entry) { return entry.second.outstanding == 0 && now >= entry.second.expires; });
-  const auto lookup = lookups_.find(pod.pod.ns);
-  const bool looked_up = lookup != lookups_.end() && lookup->second.outstanding == 0 && lookup->second.error.empty();
-  usage::ResizePlan plan = usage::plan_resize({.pod = pod.pod,
-                                               .settings = pod.settings,
-                                               .gauges = resizing.gauges,
-                                               .killed = resizing.killed,
-                                               .autoscalers = looked_up ? &lookup->second.found : nullptr,
-                                               .pod_cgroup_is_stale = pod_cgroup_is_stale(pod, now),
-                                               .only_urgent = now < resizing.routine_not_before,
-                                               .settle = options_.resize_settle,
-                                               .now = now});
-  for (const std::string& obstacle : plan.obstacles) events_.tell(pod, {"ResizeBlocked", obstacle});
-  // A request that is left to another party would otherwise be looked up again every time the answer expires.
-  if (looked_up && plan.changes.empty() && resizing.awaits_lookup)
-    resizing.routine_not_before = now + std::min<Duration>(options_.resize_settle, kPauseAfterRefusal);
-  resizing.awaits_lookup = plan.needs_autoscalers;
-  resizing.danger_since = plan.urgent ? std::optional(resizing.danger_since.value_or(now)) : std::nullopt;
-  if (plan.urgent && now < resizing.urgent_not_before) return;
-  if (plan.needs_autoscalers) {
-    resizing.container_started = plan.urgent;  // a nudge is still owed
-    look_up(pod.pod.ns);
-    if (!plan.urgent) return;
-  }
-  if (!plan.changes.empty()) carry_out(pod, std::move(plan), now);
+  resize::PodResizer& resizer = resizer_of(member);
+  const model::Ceilings* ceilings = ceilings_.find(member.pod.ns, now);
+  const auto known_need = [&](const std::string& container) { return reporter_.need_of(member.pod, container); };
+  const auto decision =
+      resizer.decide({.pod = member.pod,
+                      .settings = member.settings,
+                      .autoscalers = autoscalers_.find(member.pod.ns, now),
+                      .pod_limit = resizer.wants_pod_limit(now) ? listener_.pod_limit(member) : std::nullopt,
+                      .api_is_resting = api_.resting(now),
+                      .now = now,
+                      .wall = wall_now(),
+                      .known_need = reporter_.has_read_stored() ? std::function(known_need) : nullptr,
+                      .ceilings = ceilings,
+                      .requested_by_others = ceilings != nullptr ? requested_by_others(member) : Bytes{}},
+                     budget_);
+  for (const model::Event& event : decision.events) events_.tell(member.pod, event);
+  for (const Duration delay : decision.applied_after) application_.Observe(to_seconds(delay));
+  if (decision.newly_held) ++held_;
+  if (decision.look_up_autoscalers) look_up_autoscalers(member.pod.ns);
+  if (decision.look_up_ceilings) look_up_ceilings(member.pod.ns);
+  if (decision.rehearse) log::info("{}: dry run: would resize {}", member.pod.key(), decision.rehearse->describe());
+  if (decision.send) send(member.pod, *decision.send);
 }
 
-void Resizer::look_up(const std::string& ns) {
-  if (!lookups_.try_emplace(ns, Lookup{.outstanding = 2}).second) return;
-  for (const bool vertical : {true, false}) {
-    auto query = kube::Query::list(
-        vertical ? kube::kVerticalAutoscalers : kube::Kind{"/apis/autoscaling/v2", "horizontalpodautoscalers"}, ns);
+void Resizer::look_up_autoscalers(const std::string& ns) {
+  if (!autoscalers_.begin(ns)) return;
+  const auto list = [&](const kube::Kind& kind, model::Autoscalers (*decode)(const kube::Reply&)) {
+    auto query = kube::Query::list(kind, ns);
     query.urgent = true;
-    api_.send(std::move(query), [this, ns, vertical](const kube::Reply& reply) {
-      Lookup& lookup = lookups_.at(ns);
-      const Json list = parse_json(reply.body);
-      for (const Json& item : items_at(list, "items")) {
-        vertical ? lookup.found.vertical.push_back(kube::decode_vpa(item))
-                 : lookup.found.horizontal.push_back(kube::decode_hpa(item));
-      }
-      if (!reply.ok() && reply.status != 404) {
-        lookup.error = reply.error;
+    api_.send(lifetime_, std::move(query), [this, ns, decode](const kube::Reply& reply) {
+      const sample::Answer answer = kube::answer_in(reply);
+      if (resize::is_failure(answer))
         log::complain("autoscalers",
                       "requests are left as they are, since autoscalers cannot be listed: " + reply.error);
-      }
-      if (--lookup.outstanding > 0) return;
-      lookup.expires = Clock::now() + (lookup.error.empty() ? 30s : 5s) + reply.retry_after;
-      for (auto& [uid, pod] : pods_) {
-        if (pod.pod.ns == ns && pod.resizing.awaits_lookup) consider(pod);
-      }
+      if (autoscalers_.listed(ns, answer, decode(reply), Clock::now())) looked_up(ns);
     });
+  };
+  list(kube::kVerticalAutoscalers, kube::vertical_autoscalers_in);
+  list(kube::kHorizontalAutoscalers, kube::horizontal_autoscalers_in);
+}
+
+// A part that fails counts as empty: the rescue then finds its way by halving.
+void Resizer::look_up_ceilings(const std::string& ns) {
+  if (!ceilings_.begin(ns)) return;
+  const auto read = [&](kube::Query query, model::Ceilings (*decode)(const kube::Reply&)) {
+    query.urgent = true;
+    api_.send(lifetime_, std::move(query), [this, ns, decode](const kube::Reply& reply) {
+      if (!reply.ok()) log::complain("ceilings", "cannot tell how far a rescue may go: " + reply.error);
+      if (ceilings_.listed(ns, {}, decode(reply), Clock::now())) looked_up(ns);
+    });
+  };
+  read(kube::Query::list(kube::kLimitRanges, ns), kube::limit_ranges_in);
+  read(kube::Query::list(kube::kResourceQuotas, ns), kube::quotas_in);
+  read(kube::Query::get(kube::kNodes, "", options_.node_name), kube::allocatable_in);
+}
+
+void Resizer::looked_up(const std::string& ns) {
+  for (const auto& [uid, member] : roster_.members()) {
+    if (member.pod.ns == ns && resizer_of(member).awaits_lookup()) decide(member);
   }
 }
 
-void Resizer::carry_out(TrackedPod& pod, usage::ResizePlan plan, Instant now) {
-  Resizing& resizing = pod.resizing;
-  const bool withdraws = !plan.urgent && plan.changes.front().motive == Motive::withdrawn;
-  if (!plan.urgent && (api_.resting(now) || (withdraws && now < resizing.urgent_not_before))) return;
-  // Half of the burst is kept for rescues.
-  if ((!plan.urgent && budget_.tokens(now) < 1 + budget_.burst() / 2.0 && budget_.burst() > 2) || !budget_.take(now)) {
-    if (!std::exchange(resizing.counted_as_held, true)) ++held_;
-    return;
-  }
-  resizing.counted_as_held = false;
-  if (options_.dry_run) {
-    log::info("{}: dry run: would resize {}", pod.pod.key(), describe_plan(plan));
-    resizing.urgent_not_before = resizing.routine_not_before = now + kPauseAfterRefusal;
-    return;
-  }
-  resizing.in_flight = true;
-  kube::Query query = kube::resize(pod.pod, plan.sizes(pod.pod));
-  api_.send(std::move(query), [this, uid = pod.pod.uid, plan = std::move(plan)](const kube::Reply& reply) {
-    TrackedPod* same = find_pod(pods_, uid);
-    if (same == nullptr) return;
-    same->resizing.in_flight = false;
-    reply.ok() ? succeeded(*same, plan, reply) : refused(*same, plan, reply);
+void Resizer::send(const model::Pod& pod, const resize::ResizePlan& plan) {
+  api_.send(lifetime_, kube::resize(pod, plan.sizes(pod)), [this, uid = pod.uid](const kube::Reply& reply) {
+    const Member* member = roster_.find(uid);
+    // A pod that a stale list has dropped and brought back has a new PodResizer, which asked for nothing.
+    if (member == nullptr || !resizer_of(*member).awaits_answer()) return;
+    ceilings_.forget(member->pod.ns);
+    reply.ok() ? accepted(*member, reply) : refused(*member, reply);
   });
 }
 
-void Resizer::succeeded(TrackedPod& pod, const usage::ResizePlan& plan, const kube::Reply& reply) {
-  const Instant now = Clock::now();
-  Resizing& resizing = pod.resizing;
-  const kube::Pod fresh = kube::decode_pod(parse_json(reply.body), options_.cost_annotation);
-  if (fresh.version > pod.writing.watched_version) {
-    pod.pod.containers = fresh.containers;
-    pod.pod.resize_obstacle.clear();
-  }
-  resizing.written_version = fresh.version;
-  resizing.changed_at = now;
-  resizing.refusals = 0;
-  if (const auto since = std::exchange(resizing.danger_since, std::nullopt))
-    reaction_.Observe(to_seconds(now - *since));
-  for (const usage::Change& change : plan.changes) {
-    ++counts_[std::string(label_of(change.motive))];
-    const bool was_short = change.motive != Motive::give_back && change.motive != Motive::lasting_use;
-    resizing.gauges[change.container].resized(change.resource, was_short, now);
-    if (change.motive == Motive::rescue) resizing.awaited_limits[change.container] = change.to.limit;
-
-    if (change.motive == Motive::stale_cgroup) ++resizing.nudges;
-    // Asking again at once for what the node has just refused would be a loop.
-    if (change.motive == Motive::withdrawn && !plan.urgent && pod.pod.qos == kube::Pod::Qos::guaranteed &&
-        change.to.request < change.from.request && change.resource == kube::Resource::memory) {
-      resizing.urgent_not_before = now + 6 * kPauseAfterRefusal;
-    }
-  }
-  events_.tell(pod, {"Resized", describe_plan(plan), std::to_string(fresh.version), false});
+void Resizer::accepted(const Member& member, const kube::Reply& reply) {
+  const model::Pod resized = kube::resized_pod_in(reply, options_.cost_annotation);
+  listener_.resized(resized);
+  const auto result = resizer_of(member).accepted(resized.version, wall_now(), Clock::now());
+  if (result.reaction) reaction_.Observe(to_seconds(*result.reaction));
+  for (const resize::Motive motive : result.motives) ++counts_[std::string(label_of(motive))];
+  events_.tell(member.pod, result.event);
 }
 
-void Resizer::refused(TrackedPod& pod, const usage::ResizePlan& plan, const kube::Reply& reply) {
-  Resizing& resizing = pod.resizing;
-  const Instant now = Clock::now();
-  if (reply.transient() || reply.status == 409) {
-    resizing.urgent_not_before = now + std::max<Duration>(reply.retry_after, jittered(1s));
-    resizing.routine_not_before = now + 30s;
-    return log::complain("resize", fmt::format("cannot resize {}: {}", pod.pod.key(), reply.error));
-  }
-  const Instant until = now + kPauseAfterRefusal * (1 << std::min(resizing.refusals++, 5));
-  resizing.routine_not_before = until;
-  if (plan.urgent || plan.changes.front().motive == Motive::withdrawn) resizing.urgent_not_before = until;
-  const bool unsupported = reply.status == 404 && reply.error.find(pod.pod.name) == std::string::npos;
-  if (reply.status == 404 && !unsupported) return;  // the pod has gone
-  events_.tell(pod, {"ResizeBlocked",
-                     unsupported ? "this cluster has no pods/resize; resizing in place needs Kubernetes 1.33"
-                                 : "the resize was refused: " + reply.error,
-                     std::to_string(reply.status)});
+void Resizer::refused(const Member& member, const kube::Reply& reply) {
+  const sample::Answer answer = kube::answer_in(reply);
+  if (answer.may_pass()) log::complain("resize", fmt::format("cannot resize {}: {}", member.pod.key(), reply.error));
+  if (const auto event = resizer_of(member).refused(member.pod, answer, Clock::now())) events_.tell(member.pod, *event);
+  decide(member);
+}
+
+std::map<std::string, Bytes> Resizer::killed_limits(const std::string& uid) const {
+  const resize::PodResizer* resizer = find_in(pods_, uid);
+  return resizer != nullptr ? resizer->killed() : std::map<std::string, Bytes>();
 }
 
 void Resizer::expose(Exposition& page) const {

@@ -17,7 +17,9 @@ Result<> run(const kube::Connection& connection, Options options) {
   }
   net::Loop loop;
   Agent agent(loop, connection, options);
-  const auto server = net::Server::listen(loop, {.address = options.listen},
+  // A scaling to zero has a hub ask about every pod of the node at once.
+  constexpr size_t kMaxConnections = 256;
+  const auto server = net::Server::listen(loop, {.address = options.listen, .max_connections = kMaxConnections},
                                           [&](auto& request, auto& respond) { agent.serve(request, respond); });
   if (!server) return fail("{} with --listen", server.error());
   net::Timer trimming(loop);
@@ -25,6 +27,7 @@ Result<> run(const kube::Connection& connection, Options options) {
   log::info("podcost {} is running on node {}{}", PODCOST_VERSION, options.node_name,
             options.dry_run ? ", as a dry run" : "");
   loop.run();
+  agent.stop();
   return {};
 }
 

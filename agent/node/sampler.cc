@@ -1,25 +1,27 @@
 #include "agent/node/sampler.h"
 
-#include <cmath>
+#include <algorithm>
 
 #include "agent/base/log.h"
 
 namespace podcost::node {
 namespace {
 
-// How long a cgroup waits for pod status to name it. After that it is taken for the sandbox, and no longer read.
-constexpr auto kNamingPatience = 60s;
+// Memory that grows fast leaves only a few tenths of a second for a rescue.
 constexpr auto kGlanceInterval = 100ms;
+// A container whose page cache presses on its limit signals a hundred times a second.
+constexpr auto kNotificationPause = 50ms;
 
 }  // namespace
 
-Sampler::Sampler(net::Loop& loop, const Options& options, Pods& pods, Listener listener)
+Sampler::Sampler(net::Loop& loop, const Options& options, const Roster& roster, Listener listener)
     : options_(options),
-      pods_(pods),
+      roster_(roster),
       listener_(std::move(listener)),
       sample_timer_(loop),
       glance_timer_(loop),
-      notification_pause_(loop) {
+      notification_pause_(loop),
+      passes_(options.sample_interval, started_) {
   sample_timer_.every(options.sample_interval, [this] { sample_all(); });
   auto hierarchy =
       options.cgroup_root.empty() ? cgroups::find_hierarchy() : cgroups::hierarchy_under(options.cgroup_root);
@@ -29,248 +31,210 @@ Sampler::Sampler(net::Loop& loop, const Options& options, Pods& pods, Listener l
   }
   tree_.emplace(std::move(*hierarchy));
   apply(tree_->scan(), true);
-  scanned_at_ = Clock::now();
-  if (groups_.empty())
+  if (pods_.empty())
     log::warn("found no cgroups of pods; mount the node's /sys/fs/cgroup over the container's. Probing goes on");
   if (tree_->descriptor() < 0) return;
   notifications_.emplace(loop, tree_->descriptor());
   await_notifications();
 }
 
-// A container whose page cache presses on its limit signals a hundred times a second, hence the pause.
+void Sampler::pod_changed(const Member& member) {
+  PodCgroups& pod = pods_[member.pod.cgroup_uid];
+  pod.pod_uid = member.pod.uid;
+  name_cgroups(pod, member);
+  pod.sampler.note_terminations(member.pod, listener_.was_reported, moment(Clock::now()));
+  report_kills(pod, member, false);
+}
+
+void Sampler::pod_deleted(const Member& member) {
+  PodCgroups* pod = find_in(pods_, member.pod.cgroup_uid);
+  if (pod == nullptr || pod->pod_uid != member.pod.uid) return;  // a static pod's new mirror has it
+  report_kills(*pod, member, true);
+  pod->pod_uid.clear();
+  pod->sampler.pod_deleted();
+  if (pod->sampler.has_no_cgroups()) pods_.erase(member.pod.cgroup_uid);
+}
+
 void Sampler::await_notifications() {
   notifications_->wait([this] {
     apply(tree_->drain(), false);
-    notification_pause_.after(50ms, [this] { await_notifications(); });
+    notification_pause_.after(kNotificationPause, [this] { await_notifications(); });
   });
 }
 
 void Sampler::apply(const cgroups::Changes& changes, bool at_start) {
   const Instant now = Clock::now();
-  for (const cgroups::Location& location : changes.added) add(location, at_start, now);
-  for (const cgroups::Location& location : changes.signalled) {
-    Group& group = groups_[location.pod_uid];
-    const auto unit = group.units.find(location.container_id);
-    if (location.container_id.empty()) {
-      read_pod_counter(group, false, now);
-    } else if (unit != group.units.end()) {
-      const auto kills = cgroups::read_kills(tree_->hierarchy(), location.path);
-      const auto& latest = unit->second.window.latest();
-      if (!kills || kills->processes == (latest ? latest->kills.processes : 0)) continue;
-      read_unit(group, unit->first, unit->second, false, now);
-      group.kills.container_counter(unit->first, kills->processes, false, wall_now(), now);
-    }
-    if (TrackedPod* pod = find_pod(pods_, group.pod_uid)) report_kills(group, *pod, false);
-  }
-  for (const cgroups::Location& location : changes.removed) {
-    Group& group = groups_[location.pod_uid];
-    group.touched = now;
-    group.vanished = group.vanished || location.container_id.empty();
-    const auto unit = group.units.find(location.container_id);
-    if (unit == group.units.end()) continue;
-    unit->second.gone = now;
-    unit->second.files.reset();
-    if (usage::Gauge* gauge = gauge_of(group, unit->second)) gauge->stop();
-  }
+  for (const cgroups::Location& location : changes.added) appeared(location, at_start, now);
+  for (const cgroups::Location& location : changes.signalled) signalled(location, now);
+  for (const cgroups::Location& location : changes.removed) removed(location, now);
 }
 
-void Sampler::add(const cgroups::Location& location, bool at_start, Instant now) {
-  Group& group = groups_[location.pod_uid];
-  group.touched = now;
+void Sampler::appeared(const cgroups::Location& location, bool at_start, Instant now) {
+  PodCgroups& pod = pods_[location.pod_uid];
   if (location.container_id.empty()) {
-    group.path = location.path;
-    group.vanished = false;
-    return read_pod_counter(group, at_start, now);
+    pod.sampler.pod_cgroup_appeared(location.path, now);
+    return read_pod_counter(pod, at_start, now);
   }
-  group.units.erase("");  // the pod's cgroup may have stood in for a container that was slow to start
-  Unit& unit =
-      group.units[location.container_id] = {.path = location.path, .appeared = now, .older_than_agent = at_start};
-  if (!group.path.empty()) unit.first_pod_limit = cgroups::read_limit(tree_->hierarchy(), group.path);
-  read_unit(group, location.container_id, unit, at_start, now);
-  // One that a scan finds late has used CPU for an unknown time, which must not look like a spike.
-  if (const auto& first = unit.window.latest(); !at_start && (!first || first->cpu < 100ms) && tree_->fully_watched()) {
-    unit.window.begin_at_birth(now);
-  }
-  if (TrackedPod* pod = find_pod(pods_, group.pod_uid)) {
-    name_units(group, *pod);
-    pod->resizing.container_started = true;
-    if (!pod->settings.resize.empty()) listener_.looked(*pod);
-  }
+  const Member* member = roster_.find(pod.pod_uid);
+  const sample::ContainerCgroup& cgroup =
+      pod.sampler.container_appeared(location.container_id, location.path, at_start, read_pod_limit(pod), now);
+  read_cgroup(pod, member, cgroup, at_start ? Purpose::sample : Purpose::glance, now);
+  if (!at_start && tree_->fully_watched()) pod.sampler.seen_at_birth(cgroup);
+  close_unwanted(pod);
+  if (member == nullptr) return;
+  name_cgroups(pod, *member);
+  listener_.watcher.container_started(*member);
+  if (!member->settings.resize.empty()) listener_.watcher.decide(*member);
 }
 
-void Sampler::read_pod_counter(Group& group, bool baseline, Instant now) {
-  if (version() != 2 || group.path.empty()) return;
-  if (const auto kills = cgroups::read_kills(tree_->hierarchy(), group.path))
-    group.kills.pod_counter(*kills, baseline, now);
+void Sampler::signalled(const cgroups::Location& location, Instant now) {
+  PodCgroups& pod = pods_[location.pod_uid];
+  const Member* member = roster_.find(pod.pod_uid);
+  if (location.container_id.empty()) {
+    read_pod_counter(pod, false, now);
+  } else if (const sample::ContainerCgroup* cgroup = pod.sampler.find(location.container_id)) {
+    const auto kills = cgroups::read_kills(tree_->hierarchy(), location.path);
+    if (!kills || !cgroup->shows_kill(*kills)) return;
+    read_pod_counter(pod, false, now);
+    read_cgroup(pod, member, *cgroup, Purpose::glance, now);
+    pod.sampler.container_counter(*cgroup, *kills, moment(now));  // it may have gone before that reading
+  }
+  if (member != nullptr) report_kills(pod, *member, false);
 }
 
-usage::Gauge* Sampler::gauge_of(const Group& group, const Unit& unit) {
-  TrackedPod* pod = unit.name ? find_pod(pods_, group.pod_uid) : nullptr;
-  if (pod == nullptr || !pod->settings.resize.contains(*unit.name)) return nullptr;
-  // A dead container's cgroup can outlast the start of its successor.
-  const bool superseded = std::any_of(group.units.begin(), group.units.end(), [&](const auto& other) {
-    return other.second.name == unit.name && other.second.appeared > unit.appeared;
-  });
-  return superseded ? nullptr : &pod->resizing.gauges[*unit.name];
-}
-
-void Sampler::read_unit(Group& group, const std::string& id, Unit& unit, bool as_sample, Instant now) {
-  if (!unit.files) {
-    auto opened = cgroups::Cgroup::open(tree_->hierarchy(), unit.path);
-    // On v1 the controllers' directories appear and go one by one.
-    if (!opened && now - unit.appeared > 5s && unit.name && !unit.window.latest())
-      log::complain("cgroup", opened.error());
-    if (!opened) return;
-    unit.files = std::move(*opened);
-  }
-  usage::Gauge* gauge = gauge_of(group, unit);
-  const auto& latest = unit.window.latest();
-  // An idle container's limit can change, and its cache age, with no sign in the two counters that read_since looks at.
-  const bool thorough = !latest || !as_sample || gauge != nullptr || (passes_ + stable_hash(id)) % 15 == 0;
-  const auto usage = thorough ? unit.files->read() : unit.files->read_since(*latest);
-  if (!usage) return unit.files.reset();
-
-  if (usage->kills.processes > (latest ? latest->kills.processes : 0)) {
-    // The pod's limit is the lower one where the kubelet has failed to raise it.
-    const auto outer = group.path.empty() ? std::nullopt : cgroups::read_limit(tree_->hierarchy(), group.path);
-    unit.limit_at_kill = std::min(usage->limit.value_or(outer.value_or(0)), outer.value_or(INT64_MAX));
-  }
-  if (!id.empty())
-    group.kills.container_counter(id, usage->kills.processes, unit.older_than_agent && !latest, wall_now(), now);
-  if (gauge != nullptr) gauge->glance(*usage, now);
-  if (!as_sample) return unit.window.glance(*usage);
-
-  const auto sample = unit.window.observe(*usage, now);
-  if (!sample) return;
-  if (gauge != nullptr) gauge->add(*sample, options_.resize_settle, now);
-  if (TrackedPod* pod = unit.name ? find_pod(pods_, group.pod_uid) : nullptr) {
-    listener_.sample(*pod, *unit.name, *sample);
-  } else if (constexpr size_t kMaxBacklog = 30; unit.backlog.size() < kMaxBacklog && !unit.older_than_agent) {
-    unit.backlog.push_back(*sample);
-  }
+void Sampler::removed(const cgroups::Location& location, Instant now) {
+  PodCgroups& pod = pods_[location.pod_uid];
+  const std::string* container = pod.sampler.removed(location.container_id, now);
+  close_unwanted(pod);
+  const Member* member = roster_.find(pod.pod_uid);
+  if (container != nullptr && member != nullptr && member->settings.resize.contains(*container))
+    listener_.watcher.container_ended(*member, *container);
 }
 
 void Sampler::sample_all() {
   const Instant now = Clock::now();
-  ++passes_;
-  if (tree_ && now - scanned_at_ >= (tree_->fully_watched() && !groups_.empty() ? 60s : 2s)) {
-    scanned_at_ = now;
-    apply(tree_->scan(), false);
-  }
-  kube::PerResource<double> total;
+  const bool scans = passes_.begin(tree_ && tree_->fully_watched() && !pods_.empty(), now);
+  if (scans && tree_) apply(tree_->scan(), false);
   bool any_resizable = false;
-  for (auto& [uid, group] : groups_) {
-    TrackedPod* pod = find_pod(pods_, group.pod_uid);
-    if (pod != nullptr) stand_in_pod_cgroup(group, *pod, now);
-    std::erase_if(group.units,
-                  [&](const auto& entry) { return entry.second.gone && now - *entry.second.gone > kNamingPatience; });
-    for (auto& [id, unit] : group.units) {
-      if (unit.gone) continue;
-      if (!unit.name && now - unit.appeared > (unit.older_than_agent && pod != nullptr ? 5s : kNamingPatience)) {
-        unit.files.reset();
-        unit.backlog = std::vector<usage::Sample>();
-        continue;
-      }
-      read_unit(group, id, unit, true, Clock::now());
-      if (!unit.name || !unit.files) continue;
-      total.cpu += unit.window.millicores().value_or(0);
-      total.memory += static_cast<double>(unit.window.latest()->working_set);
-    }
-    if (pod == nullptr) continue;
-    if (version() == 2 && !tree_->fully_watched()) read_pod_counter(group, false, now);
-    if (group.has_earlier_kills) note_terminations(group, *pod);
-    report_kills(group, *pod, false);
-    if (pod->settings.resize.empty()) continue;
+  for (auto& [cgroup_uid, pod] : pods_) {
+    const Member* member = roster_.find(pod.pod_uid);
+    sample_pod(pod, member, now);
+    if (member == nullptr || member->settings.resize.empty()) continue;
     any_resizable = true;
-    listener_.looked(*pod);
+    listener_.watcher.decide(*member);
   }
-  std::erase_if(groups_, [&](const auto& entry) {
-    const Group& group = entry.second;
-    return group.pod_uid.empty() && group.units.empty() && (group.path.empty() || group.vanished) &&
-           now - group.touched > 10s;
-  });
-  const double weight = std::max(passes_ <= 5 ? 1.0 : 0.0, 1 - std::exp(-to_seconds(options_.sample_interval) / 60));
-  smoothed_ = {std::lerp(smoothed_.cpu, total.cpu, weight), std::lerp(smoothed_.memory, total.memory, weight)};
+  std::erase_if(
+      pods_, [&](const auto& entry) { return entry.second.pod_uid.empty() && entry.second.sampler.is_abandoned(now); });
+  passes_.finish();
   if (options_.resize && any_resizable && !glance_timer_.pending())
     glance_timer_.after(kGlanceInterval, [this] { glance_at_endangered(); });
 }
 
+void Sampler::sample_pod(PodCgroups& pod, const Member* member, Instant now) {
+  for (const sample::ContainerCgroup* cgroup :
+       pod.sampler.begin_pass(member != nullptr ? &member->pod : nullptr, now)) {
+    read_cgroup(pod, member, *cgroup, Purpose::sample, Clock::now());
+    if (cgroup->name && cgroup->readable) passes_.add(cgroup->window);
+  }
+  close_unwanted(pod);
+  if (member == nullptr) return;
+  if (tree_ && !tree_->fully_watched()) read_pod_counter(pod, false, now);
+  if (pod.sampler.awaits_stored_report())
+    pod.sampler.note_terminations(member->pod, listener_.was_reported, moment(Clock::now()));
+  report_kills(pod, *member, false);
+}
+
 void Sampler::glance_at_endangered() {
-  bool any = false;
-  for (auto& [uid, group] : groups_) {
-    TrackedPod* pod = find_pod(pods_, group.pod_uid);
-    if (pod == nullptr || pod->settings.resize.empty()) continue;
-    bool looked = false;
-    for (auto& [id, unit] : group.units) {
-      const usage::Gauge* gauge = unit.files ? gauge_of(group, unit) : nullptr;
-      if (gauge == nullptr || !pod->settings.resize.at(*unit.name).memory || !gauge->is_near_limit()) continue;
-      read_unit(group, id, unit, false, Clock::now());
-      looked = any = true;
+  bool any_endangered = false;
+  for (auto& [cgroup_uid, pod] : pods_) {
+    const Member* member = roster_.find(pod.pod_uid);
+    if (member == nullptr || member->settings.resize.empty()) continue;
+    bool endangered = false;
+    for (const sample::ContainerCgroup* cgroup : pod.sampler.running()) {
+      if (!pod.sampler.is_current(*cgroup) || !listener_.watcher.is_near_limit(*member, *cgroup->name)) continue;
+      read_cgroup(pod, member, *cgroup, Purpose::glance, Clock::now());
+      endangered = any_endangered = true;
     }
-    if (!looked) continue;
-    report_kills(group, *pod, false);
-    listener_.looked(*pod);
+    if (!endangered) continue;
+    report_kills(pod, *member, false);
+    listener_.watcher.decide(*member);
   }
-  if (any) glance_timer_.after(kGlanceInterval, [this] { glance_at_endangered(); });
+  if (any_endangered) glance_timer_.after(kGlanceInterval, [this] { glance_at_endangered(); });
 }
 
-// Under gVisor and Kata the containers' cgroups are empty or missing, and the pod's has the totals.
-void Sampler::stand_in_pod_cgroup(Group& group, const TrackedPod& pod, Instant now) {
-  if (group.has_container_cgroups) return;
-  const auto is_alive = [](const auto& entry) {
-    const Unit& unit = entry.second;
-    return !entry.first.empty() && !unit.gone && unit.name && unit.window.latest() && unit.window.latest()->current > 0;
-  };
-  if (std::any_of(group.units.begin(), group.units.end(), is_alive)) {
-    group.has_container_cgroups = true;
-  } else if (!group.path.empty() && !group.vanished && !group.units.contains("") && now - group.touched > 15s &&
-             std::any_of(pod.pod.containers.begin(), pod.pod.containers.end(), [](auto& c) { return c.running; })) {
-    for (auto& [id, unit] : group.units) unit.name.reset();
-    const std::string name = pod.pod.containers.size() == 1 ? pod.pod.containers.front().name : "";
-    group.units[""] = {.path = group.path, .name = name, .appeared = now, .older_than_agent = true};
+cgroups::Cgroup* Sampler::open(PodCgroups& pod, const sample::ContainerCgroup& cgroup, Instant now) {
+  if (const auto known = pod.files.find(cgroup.serial); known != pod.files.end()) return &known->second;
+  auto opened = cgroups::Cgroup::open(tree_->hierarchy(), cgroup.path);
+  if (opened) return &pod.files.emplace(cgroup.serial, std::move(*opened)).first->second;
+  if (cgroup.should_be_readable(now)) log::complain("cgroup", opened.error());
+  return nullptr;
+}
+
+void Sampler::close_unwanted(PodCgroups& pod) {
+  std::erase_if(pod.files, [&](const auto& entry) { return !pod.sampler.is_readable(entry.first); });
+}
+
+void Sampler::read_cgroup(PodCgroups& pod, const Member* member, const sample::ContainerCgroup& cgroup, Purpose purpose,
+                          Instant now) {
+  cgroups::Cgroup* files = open(pod, cgroup, now);
+  if (files == nullptr) return;
+  const bool is_watched = member != nullptr && cgroup.name && member->settings.resize.contains(*cgroup.name) &&
+                          pod.sampler.is_current(cgroup);
+  const bool skims = purpose == Purpose::sample && !is_watched && cgroup.may_skim(passes_.count());
+  const auto usage = skims ? files->read_since(*cgroup.window.latest()) : files->read();
+  if (!usage) {
+    pod.sampler.unreadable(cgroup);
+    return close_unwanted(pod);
   }
+  const bool shows_kill = cgroup.shows_kill(usage->kills);
+  if (shows_kill) read_pod_counter(pod, false, now);
+  const auto limit = shows_kill ? read_pod_limit(pod) : std::nullopt;
+  const auto sample = pod.sampler.read(cgroup, *usage, limit, purpose, moment(now));
+  if (is_watched) listener_.watcher.container_read(*member, *cgroup.name, *usage, sample, now);
+  if (sample && member != nullptr) listener_.sample(*member, *cgroup.name, *sample);
 }
 
-const Sampler::Group* Sampler::group_of(const TrackedPod& pod) const {
-  const auto found = groups_.find(pod.pod.cgroup_uid);
-  return found == groups_.end() ? nullptr : &found->second;
+void Sampler::read_pod_counter(PodCgroups& pod, bool baseline, Instant now) {
+  if (version() != 2 || pod.sampler.path().empty()) return;
+  if (const auto kills = cgroups::read_kills(tree_->hierarchy(), pod.sampler.path()))
+    pod.sampler.pod_counter(*kills, baseline, now);
 }
 
-void Sampler::each_window(const TrackedPod& pod,
-                          const std::function<void(const std::string&, const usage::Window&)>& visit) const {
-  const Group* group = group_of(pod);
-  if (group == nullptr) return;
-  std::map<std::string_view, const Unit*> latest;
-  for (const auto& [id, unit] : group->units) {
-    if (!unit.name || !unit.files || !unit.window.latest()) continue;
-    const Unit*& chosen = latest[*unit.name];
-    if (chosen == nullptr || chosen->appeared < unit.appeared) chosen = &unit;
-  }
-  for (const auto& [name, unit] : latest) visit(*unit->name, unit->window);
+std::optional<Bytes> Sampler::read_pod_limit(const PodCgroups& pod) const {
+  if (pod.sampler.path().empty()) return std::nullopt;
+  return as_amount<Bytes>(cgroups::read_limit(tree_->hierarchy(), pod.sampler.path()));
 }
 
-std::optional<double> Sampler::read(const TrackedPod& pod, const probes::Reading& reading) const {
-  std::optional<double> total;
-  each_window(pod, [&](const std::string& container, const usage::Window& window) {
-    for (const probes::Matcher& matcher : reading.matchers) {
-      if ((container == matcher.value) != matcher.equal) return;
-    }
-    const auto value = reading.metric == "cgroup.memory_mib" ? static_cast<double>(window.latest()->working_set) / kMiB
-                                                             : window.millicores();
-    if (value) total = total.value_or(0) + *value;
-  });
-  // Whole millicores, or the least stirring would round up to a cost of 1, and no pod would ever be idle.
-  return total && reading.metric != "cgroup.memory_mib" ? std::round(*total) : total;
+void Sampler::name_cgroups(PodCgroups& pod, const Member& member) const {
+  for (const sample::NamedSample& waited : pod.sampler.name_cgroups(member.pod))
+    listener_.sample(member, waited.container, waited.sample);
 }
 
-std::optional<Bytes> Sampler::pod_limit(const TrackedPod& pod) const {
-  const Group* group = group_of(pod);
-  return group == nullptr || group->path.empty() ? std::nullopt : cgroups::read_limit(tree_->hierarchy(), group->path);
+void Sampler::report_kills(PodCgroups& pod, const Member& member, bool last_call) {
+  if (!member.resolved || !pod.sampler.has_kills()) return;
+  for (const auto& kill : pod.sampler.take_kills(member.pod, read_pod_limit(pod), last_call, moment(Clock::now())))
+    listener_.kill(member, kill);
 }
 
-bool Sampler::has_vanished(const TrackedPod& pod) const {
-  const Group* group = group_of(pod);
-  return group != nullptr && group->vanished;
+void Sampler::each_window(const Member& member,
+                          const std::function<void(const std::string&, const sample::Window&)>& visit) const {
+  for (const sample::ContainerCgroup* cgroup : running(member)) visit(*cgroup->name, cgroup->window);
+}
+
+std::vector<const sample::ContainerCgroup*> Sampler::running(const Member& member) const {
+  const PodCgroups* pod = find_in(pods_, member.pod.cgroup_uid);
+  if (pod == nullptr) return {};
+  return pod->sampler.running();
+}
+
+std::optional<Bytes> Sampler::pod_limit(const Member& member) const {
+  const PodCgroups* pod = find_in(pods_, member.pod.cgroup_uid);
+  return pod == nullptr ? std::nullopt : read_pod_limit(*pod);
+}
+
+bool Sampler::has_vanished(const Member& member) const {
+  const PodCgroups* pod = find_in(pods_, member.pod.cgroup_uid);
+  return pod != nullptr && pod->sampler.has_vanished();
 }
 
 }  // namespace podcost::node

@@ -1,11 +1,11 @@
-// Reads the node's cgroups, and gives their samples and kills a pod and a container's name.
+// Reads the node's cgroups as each pod's PodSampler asks, and passes on the samples and kills that it names.
 #pragma once
 
 #include "agent/net/loop.h"
 #include "agent/node/options.h"
-#include "agent/node/tracked_pod.h"
-#include "agent/usage/kills.h"
-#include "agent/usage/report.h"
+#include "agent/node/roster.h"
+#include "agent/sample/passes.h"
+#include "agent/sample/pod_sampler.h"
 #include "cgroups/cgroup.h"
 #include "cgroups/tree.h"
 
@@ -13,86 +13,86 @@ namespace podcost::node {
 
 class Sampler {
  public:
-  struct Listener {
-    std::function<void(TrackedPod&, const std::string& container, const usage::Sample&)> sample;
-    // `earlier` marks a kill from before the agent's start.
-    std::function<void(TrackedPod&, const std::string& container, const usage::Kill&, bool earlier)> kill;
-    // A pod that may be resized has fresh readings, or a new container.
-    std::function<void(TrackedPod&)> looked;
-    // Whether an earlier agent reported the kill with this id; nothing while that is unknown.
-    std::function<std::optional<bool>(const std::string& id)> was_reported;
+  // Follows the containers that may be resized, reading by reading.
+  struct Watcher {
+    std::function<void(const Member&)> container_started;
+    std::function<void(const Member&, const std::string& container, const cgroups::Usage&,
+                       const std::optional<sample::Sample>&, Instant)>
+        container_read;
+    std::function<void(const Member&, const std::string& container)> container_ended;
+    // Whether the container is to be read between samples too.
+    std::function<bool(const Member&, const std::string& container)> is_near_limit;
+    // The pod has fresh readings, or a new container.
+    std::function<void(const Member&)> decide;
   };
 
-  Sampler(net::Loop& loop, const Options& options, Pods& pods, Listener listener);
+  // None of these may call pod_changed or pod_deleted.
+  struct Listener {
+    std::function<void(const Member&, const std::string& container, const sample::Sample&)> sample;
+    std::function<void(const Member&, const sample::NamedKill&)> kill;
+    sample::WasReported was_reported;
+    Watcher watcher;
+  };
 
-  void pod_changed(TrackedPod& pod);
-  void pod_deleted(TrackedPod& pod);
+  Sampler(net::Loop& loop, const Options& options, const Roster& roster, Listener listener);
+
+  void pod_changed(const Member& member);
+  void pod_deleted(const Member& member);
 
   // Each running container's window.
-  void each_window(const TrackedPod& pod,
-                   const std::function<void(const std::string&, const usage::Window&)>& visit) const;
-  std::optional<double> read(const TrackedPod& pod, const probes::Reading& reading) const;
-  std::optional<Bytes> pod_limit(const TrackedPod& pod) const;
+  void each_window(const Member& member,
+                   const std::function<void(const std::string&, const sample::Window&)>& visit) const;
+  // Their cgroups. If there is any, there is a hierarchy.
+  std::vector<const sample::ContainerCgroup*> running(const Member& member) const;
+  const cgroups::Hierarchy& hierarchy() const { return tree_->hierarchy(); }
+  std::optional<Bytes> pod_limit(const Member& member) const;
   // The pod had a cgroup, and has it no more.
-  bool has_vanished(const TrackedPod& pod) const;
+  bool has_vanished(const Member& member) const;
 
   int version() const { return tree_ ? tree_->hierarchy().version : 0; }
   // Of all containers, over about a minute.
-  double smoothed_millicores() const { return smoothed_.cpu; }
-  double smoothed_bytes() const { return smoothed_.memory; }
+  double smoothed_millicores() const { return passes_.smoothed_millicores(); }
+  double smoothed_bytes() const { return passes_.smoothed_bytes(); }
 
  private:
-  struct Unit {
-    std::string path;
-    std::optional<std::string> name;  // unknown until pod status shows the id, and for ever for the sandbox
-    std::optional<cgroups::Cgroup> files;
-    usage::Window window;
-    std::vector<usage::Sample> backlog;  // while it has no name
-    Instant appeared;
-    std::optional<Instant> gone;
-    bool older_than_agent = false;
-    std::optional<Bytes> first_pod_limit;
-    Bytes limit_at_kill = 0;
-  };
+  using Purpose = sample::PodSampler::Purpose;
 
-  struct Group {
+  struct PodCgroups {
     std::string pod_uid;  // empty while the API has shown no such pod
-    std::string path;     // of the pod's own cgroup
-    bool vanished = false;
-    bool has_container_cgroups = false;
-    std::map<std::string, Unit> units;  // by container id; the pod's own cgroup, if it stands in, has an empty one
-    usage::KillCounter kills;
-    bool has_earlier_kills = false;  // in its status, that wait for the stored report
-    Instant touched;
+    sample::PodSampler sampler;
+    std::map<uint32_t, cgroups::Cgroup> files;  // by the cgroup's serial
   };
 
   void await_notifications();
   void apply(const cgroups::Changes& changes, bool at_start);
-  void add(const cgroups::Location& location, bool at_start, Instant now);
+  void appeared(const cgroups::Location& location, bool at_start, Instant now);
+  void signalled(const cgroups::Location& location, Instant now);
+  void removed(const cgroups::Location& location, Instant now);
+
   void sample_all();
+  void sample_pod(PodCgroups& pod, const Member* member, Instant now);
   void glance_at_endangered();
-  void read_unit(Group& group, const std::string& id, Unit& unit, bool as_sample, Instant now);
-  void read_pod_counter(Group& group, bool baseline, Instant now);
-  void name_units(Group& group, TrackedPod& pod);
-  void stand_in_pod_cgroup(Group& group, const TrackedPod& pod, Instant now);
-  void note_terminations(Group& group, const TrackedPod& pod);
-  void report_kills(Group& group, TrackedPod& pod, bool last_call);
-  // By the wall clock as it is now, which may have been set since.
-  WallTime start_time() const { return wall_now() - std::chrono::ceil<std::chrono::seconds>(Clock::now() - started_); }
-  usage::Gauge* gauge_of(const Group& group, const Unit& unit);
-  const Group* group_of(const TrackedPod& pod) const;
+
+  cgroups::Cgroup* open(PodCgroups& pod, const sample::ContainerCgroup& cgroup, Instant now);
+  static void close_unwanted(PodCgroups& pod);
+  void read_cgroup(PodCgroups& pod, const Member* member, const sample::ContainerCgroup& cgroup, Purpose purpose,
+                   Instant now);
+  void read_pod_counter(PodCgroups& pod, bool baseline, Instant now);
+  std::optional<Bytes> read_pod_limit(const PodCgroups& pod) const;
+
+  void name_cgroups(PodCgroups& pod, const Member& member) const;
+  void report_kills(PodCgroups& pod, const Member& member, bool last_call);
+  sample::Moment moment(Instant now) const { return {now, wall_now(), started_}; }
 
   const Options& options_;
-  Pods& pods_;
+  const Roster& roster_;
   Listener listener_;
   const Instant started_ = Clock::now();
   std::optional<cgroups::Tree> tree_;
   std::optional<net::Readable> notifications_;
   net::Timer sample_timer_, glance_timer_, notification_pause_;
-  std::map<std::string, Group> groups_;  // by the UID in the cgroup's name
-  uint64_t passes_ = 0;
-  Instant scanned_at_;
-  kube::PerResource<double> smoothed_;
+  std::map<std::string, PodCgroups> pods_;  // by the UID in the cgroup's name
+  sample::Passes passes_;
 };
 
 }  // namespace podcost::node

@@ -12,6 +12,7 @@ namespace {
 
 constexpr Allowance kReviewsPerPeer{1s, 10};
 constexpr Allowance kReviewsOverall{200ms, 40};
+constexpr size_t kMaxWaiting = 256;  // a scaling to zero asks about every pod of a node at once
 constexpr size_t kMaxTokenBytes = 16 << 10;
 
 }  // namespace
@@ -29,7 +30,8 @@ void Callers::check(const std::string& token, const std::string& peer, Verdict v
   const std::string key = digest(token);
   if (const auto known = reviews_.find(key); known != reviews_.end()) {
     if (known->second.status != 0) return verdict(known->second.status, known->second.reason);
-    if (known->second.waiting.size() >= 32) return verdict(429, "too many requests wait for this token's review");
+    if (known->second.waiting.size() >= kMaxWaiting)
+      return verdict(429, "too many requests wait for this token's review");
     return known->second.waiting.push_back(std::move(verdict));
   }
   if (!by_peer_.try_emplace(peer, kReviewsPerPeer, now).first->second.take(now) || !overall_.take(now)) {
@@ -40,7 +42,7 @@ void Callers::check(const std::string& token, const std::string& peer, Verdict v
   review["spec"] = {{"token", token}, {"audiences", Json::array({kAudience})}};
   auto query = kube::Query::create({"/apis/authentication.k8s.io/v1", "tokenreviews"}, "", review);
   query.urgent = true;
-  api_.send(std::move(query), [this, key](const kube::Reply& reply) { conclude(key, reply); });
+  api_.send(lifetime_, std::move(query), [this, key](const kube::Reply& reply) { conclude(key, reply); });
 }
 
 void Callers::conclude(const std::string& key, const kube::Reply& reply) {

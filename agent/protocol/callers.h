@@ -1,4 +1,4 @@
-// Decides who may make an agent probe or publish.
+// Decides who may make an agent probe, publish or hold.
 #pragma once
 
 #include "agent/base/bucket.h"
@@ -30,6 +30,7 @@ class Callers {
   std::map<std::string, Review> reviews_;  // by the token's digest
   std::map<std::string, Bucket> by_peer_;
   Bucket overall_;
+  net::Lifetime lifetime_;
 };
 
 }  // namespace podcost::protocol

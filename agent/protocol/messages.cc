@@ -21,6 +21,43 @@ Duration millis_at(const Json& json, std::string_view path, int64_t otherwise = 
   return std::clamp<int64_t>(integer_at(json, path, otherwise), 0, int64_t{1} << 40) * 1ms;
 }
 
+constexpr std::array<const char*, 3> kTieBreakNames = {"", "SpreadZones", "EmptyNodes"};
+constexpr std::array<const char*, 5> kActionNames = {"ask", "claim", "begin", "renew", "release"};
+
+template <typename Enum, size_t kCount>
+std::optional<Enum> named(const std::array<const char*, kCount>& names, const std::string& name) {
+  const auto found = std::find(names.begin(), names.end(), name);
+  return found == names.end() ? std::nullopt : std::optional(static_cast<Enum>(found - names.begin()));
+}
+
+std::map<std::string, double> numbers_at(const Json& json, std::string_view path) {
+  std::map<std::string, double> numbers;
+  for (const auto& [name, value] : members_at(json, path)) {
+    if (const auto number = number_at(value, "")) numbers[name] = *number;
+  }
+  return numbers;
+}
+
+std::vector<std::string> distinct_at(const Json& json, std::string_view path) {
+  std::vector<std::string> strings = strings_at(json, path);
+  std::sort(strings.begin(), strings.end());
+  strings.erase(std::unique(strings.begin(), strings.end()), strings.end());
+  return strings;
+}
+
+Json encode_hold(const HoldView& hold) {
+  return {{"since", format_time(hold.since)},
+          {"until", format_time(hold.until)},
+          {"draining", hold.draining},
+          {"work", hold.work}};
+}
+
+std::optional<HoldView> decode_hold(const Json& json) {
+  const auto since = time_at(json, "since");
+  if (!since) return std::nullopt;
+  return HoldView{*since, time_at(json, "until").value_or(*since), flag_at(json, "draining"), text_at(json, "work")};
+}
+
 Json encode_detail(const Detail& detail) {
   Json json = {{"url", detail.url},
                {"value", or_null(detail.value)},
@@ -33,16 +70,22 @@ Json encode_detail(const Detail& detail) {
   for (const auto& problem : detail.problems)
     json["problems"].push_back({{"key", problem.key}, {"message", problem.message}});
   for (const auto& [name, value] : detail.readings) json["readings"][name] = or_null(value);
+  if (!detail.notes.empty()) json["notes"] = detail.notes;
+  if (!detail.resizes.empty()) json["resizes"] = detail.resizes;
+  if (!detail.resize_obstacles.empty()) json["resizeObstacles"] = detail.resize_obstacles;
   return json;
 }
 
 Detail decode_detail(const Json& json) {
   Detail detail{.url = text_at(json, "url"),
+                .notes = strings_at(json, "notes"),
                 .value = number_at(json, "value"),
                 .multiplier = number_at(json, "multiplier").value_or(1),
                 .value_source = text_at(json, "valueSource"),
                 .publication = text_at(json, "publication"),
-                .next_write = millis_at(json, "nextWriteMs")};
+                .next_write = millis_at(json, "nextWriteMs"),
+                .resizes = strings_at(json, "resizes"),
+                .resize_obstacles = strings_at(json, "resizeObstacles")};
   for (const Json& origin : items_at(json, "settings"))
     detail.origins.push_back({text_at(origin, "key"), text_at(origin, "value"), text_at(origin, "source")});
   for (const Json& problem : items_at(json, "problems"))
@@ -71,57 +114,135 @@ Json encode_view(const PodView& view) {
   json["memoryBytes"] = or_null(view.memory);
   json["oomKills"] = view.oom_kills;
   if (view.detail) json["detail"] = encode_detail(*view.detail);
+  if (view.unprobed) json["unprobed"] = true;
+  if (view.unknown) json["unknown"] = true;
+  if (view.markable) json["markable"] = true;
+  if (view.marked) json["marked"] = true;
+  if (view.tie_break != settings::TieBreak::none)
+    json["tieBreak"] = kTieBreakNames.at(static_cast<size_t>(view.tie_break));
+  if (view.in_flight) json["inFlight"] = *view.in_flight;
+  if (view.value) json["value"] = *view.value;
+  if (!view.kept_metrics.empty()) json["keptMetrics"] = view.kept_metrics;
+  if (view.kept_for > 0s) json["keptForMs"] = to_millis(view.kept_for);
+  if (view.hold) json["hold"] = encode_hold(*view.hold);
   return json;
+}
+
+// One view at a time, since a whole node's would be a large tree.
+std::string with_views(const Json& head, const std::vector<PodView>& views) {
+  std::string text = dump(head);
+  text.replace(text.size() - 1, 1, R"(,"pods":[)");
+  for (const PodView& view : views) text.append(text.ends_with('[') ? "" : ",").append(dump(encode_view(view)));
+  return text += "]}";
 }
 
 }  // namespace
 
 std::string encode(const std::string& node, const std::vector<PodView>& views) {
-  std::string text = fmt::format(R"({{"node":{},"pods":[)", dump(node));
-  for (const PodView& view : views) text.append(text.ends_with('[') ? "" : ",").append(dump(encode_view(view)));
-  return text += "]}";
+  return with_views({{"node", node}}, views);
 }
 
-std::vector<PodView> decode_views(std::string_view text) {
-  std::vector<PodView> views;
+std::string encode(const std::string& node, const NodeView& view) {
+  return with_views({{"node", node}, {"zone", view.zone}, {"podsOnNode", view.pods}}, view.views);
+}
+
+std::vector<PodView> decode_views(std::string_view text) { return decode_node_view(text).views; }
+
+NodeView decode_node_view(std::string_view text) {
   const Json reply = parse_json(text);
+  NodeView node{text_at(reply, "zone"),
+                static_cast<int>(std::clamp<int64_t>(integer_at(reply, "podsOnNode"), 0, INT32_MAX))};
   for (const Json& json : items_at(reply, "pods")) {
-    PodView view{.uid = text_at(json, "uid"),
-                 .ns = text_at(json, "namespace"),
-                 .name = text_at(json, "name"),
-                 .measured = cost_at(json, "measured"),
-                 .offered = cost_at(json, "offered"),
-                 .published = cost_at(json, "published").value_or(0),
-                 .age = at(json, "ageMs").is_number() ? std::optional(millis_at(json, "ageMs")) : std::nullopt,
-                 .stale_after = millis_at(json, "staleAfterMs"),
-                 .probe = text_at(json, "probe"),
-                 .error = text_at(json, "error"),
-                 .is_protected = flag_at(json, "protected"),
-                 .foreign = flag_at(json, "foreign"),
-                 .publish = text_at(json, "publish"),
-                 .cpu = amount_at(json, "cpuMillicores"),
-                 .memory = amount_at(json, "memoryBytes"),
-                 .oom_kills = integer_at(json, "oomKills")};
-    for (const auto& [name, value] : members_at(json, "metrics")) {
-      if (const auto number = number_at(value, "")) view.metrics[name] = *number;
-    }
+    PodView view{
+        .uid = text_at(json, "uid"),
+        .ns = text_at(json, "namespace"),
+        .name = text_at(json, "name"),
+        .measured = cost_at(json, "measured"),
+        .offered = cost_at(json, "offered"),
+        .published = cost_at(json, "published").value_or(0),
+        .age = at(json, "ageMs").is_number() ? std::optional(millis_at(json, "ageMs")) : std::nullopt,
+        .stale_after = millis_at(json, "staleAfterMs"),
+        .probe = text_at(json, "probe"),
+        .error = text_at(json, "error"),
+        .is_protected = flag_at(json, "protected"),
+        .foreign = flag_at(json, "foreign"),
+        .publish = text_at(json, "publish"),
+        .metrics = numbers_at(json, "metrics"),
+        .cpu = as_amount<Millicores>(amount_at(json, "cpuMillicores")),
+        .memory = as_amount<Bytes>(amount_at(json, "memoryBytes")),
+        .oom_kills = integer_at(json, "oomKills"),
+        .unprobed = flag_at(json, "unprobed"),
+        .unknown = flag_at(json, "unknown"),
+        .markable = flag_at(json, "markable"),
+        .marked = flag_at(json, "marked"),
+        .tie_break =
+            named<settings::TieBreak>(kTieBreakNames, text_at(json, "tieBreak")).value_or(settings::TieBreak::none),
+        .in_flight = cost_at(json, "inFlight"),
+        .value = number_at(json, "value"),
+        .kept_metrics = numbers_at(json, "keptMetrics"),
+        .kept_for = millis_at(json, "keptForMs"),
+        .hold = decode_hold(at(json, "hold"))};
     if (at(json, "detail").is_object()) view.detail = decode_detail(at(json, "detail"));
-    views.push_back(std::move(view));
+    node.views.push_back(std::move(view));
   }
-  return views;
+  return node;
+}
+
+std::string encode(const AgentStatus& status) {
+  return dump({{"version", status.version},
+               {"dryRun", status.dry_run},
+               {"inSync", status.in_sync},
+               {"writesWaiting", status.writes_waiting},
+               {"problems", status.problems}});
+}
+
+AgentStatus decode_agent_status(std::string_view text) {
+  const Json json = parse_json(text);
+  AgentStatus status{text_at(json, "version"), flag_at(json, "dryRun"), flag_at(json, "inSync"),
+                     integer_at(json, "writesWaiting")};
+  for (const Json& problem : items_at(json, "problems"))
+    status.problems.push_back(printable(text_at(problem, ""), 800));
+  return status;
 }
 
 std::string encode(const Order& order) {
-  return dump({{"token", order.token}, {"uids", order.uids}, {"waitMs", to_millis(order.wait)}});
+  Json json = {{"token", order.token}, {"uids", order.uids}};
+  if (order.wait) json["waitMs"] = to_millis(*order.wait);
+  if (order.enough > 0) json["enough"] = order.enough;
+  if (order.for_a_hold) json["forHold"] = true;
+  if (!order.victims.empty()) json["victims"] = order.victims;
+  if (order.mark) json["mark"] = *order.mark;
+  if (order.action != Order::Action::ask) json["action"] = kActionNames.at(static_cast<size_t>(order.action));
+  if (order.evicted) json["evicted"] = true;
+  if (order.since) json["since"] = format_time(*order.since);
+  for (const auto& [container, need] : order.needs) json["needs"][container] = need;
+  return dump(json);
 }
 
 Result<Order> decode_order(std::string_view text) {
+  constexpr Duration kLongestWait = 5s;
   const Json json = parse_json(text);
   if (!json.is_object()) return fail("expected a JSON object with a token and uids");
-  if (items_at(json, "uids").size() > kMaxUids) return fail("a request may name at most {} pods", kMaxUids);
-  Order order{text_at(json, "token"), strings_at(json, "uids"), std::min<Duration>(millis_at(json, "waitMs", 500), 5s)};
-  std::sort(order.uids.begin(), order.uids.end());
-  order.uids.erase(std::unique(order.uids.begin(), order.uids.end()), order.uids.end());
+  if (items_at(json, "uids").size() + items_at(json, "victims").size() > kMaxUids)
+    return fail("a request may name at most {} pods", kMaxUids);
+  const auto action =
+      json.contains("action") ? named<Order::Action>(kActionNames, text_at(json, "action")) : Order::Action::ask;
+  if (!action) return fail("expected the action ask, claim, begin, renew or release");
+  Order order{.token = text_at(json, "token"),
+              .uids = distinct_at(json, "uids"),
+              .enough = static_cast<size_t>(std::max<int64_t>(0, integer_at(json, "enough"))),
+              .for_a_hold = flag_at(json, "forHold"),
+              .victims = distinct_at(json, "victims"),
+              .mark = cost_at(json, "mark"),
+              .action = *action,
+              .evicted = flag_at(json, "evicted"),
+              .since = time_at(json, "since")};
+  if (at(json, "waitMs").is_number()) order.wait = std::min(millis_at(json, "waitMs"), kLongestWait);
+  constexpr size_t kMaxContainers = 100;
+  if (members_at(json, "needs").size() > kMaxContainers)
+    return fail("a request may name at most {} containers", kMaxContainers);
+  for (const auto& [container, need] : members_at(json, "needs")) order.needs[container] = Bytes(integer_at(need, ""));
+  if (!order.victims.empty() && !order.mark) return fail("victims need a mark");
   return order;
 }
 
@@ -145,8 +266,68 @@ std::vector<Publication> decode_publications(std::string_view text) {
   return results;
 }
 
-int agent_port(const kube::Pod& agent) {
-  for (const kube::Container& container : agent.containers) {
+std::string encode(const std::vector<HoldResult>& results) {
+  Json json;
+  json["results"] = Json::array();
+  for (const HoldResult& result : results) {
+    json["results"].push_back(
+        {{"uid", result.uid},
+         {"verdict", result.verdict ? scaledown::kVerdictNames.at(static_cast<size_t>(*result.verdict)) : ""},
+         {"hold", result.hold ? encode_hold(*result.hold) : Json()},
+         {"error", result.error},
+         {"saved", result.saved}});
+  }
+  return dump(json);
+}
+
+std::vector<HoldResult> decode_hold_results(std::string_view text) {
+  std::vector<HoldResult> results;
+  const Json reply = parse_json(text);
+  for (const Json& json : items_at(reply, "results")) {
+    results.push_back({text_at(json, "uid"),
+                       named<scaledown::Hold::Verdict>(scaledown::kVerdictNames, text_at(json, "verdict")),
+                       decode_hold(at(json, "hold")), text_at(json, "error"), cost_at(json, "saved").value_or(0)});
+  }
+  return results;
+}
+
+void tell_arrangement(scaledown::Arrangement& arrangement, const std::string& node, const NodeView& view,
+                      size_t enough) {
+  std::vector<scaledown::Arrangement::Reading> readings;
+  readings.reserve(view.views.size());
+  for (const PodView& pod : view.views) {
+    readings.push_back({.uid = pod.uid,
+                        .published = pod.published,
+                        .in_flight = pod.in_flight,
+                        .truth = pod.unknown ? std::nullopt : pod.measured,
+                        .fresh = !pod.unprobed,
+                        .writable = pod.offered || pod.markable,
+                        .foreign = pod.foreign,
+                        .marked = pod.marked});
+  }
+  const auto idle = static_cast<size_t>(
+      std::count_if(readings.begin(), readings.end(), [](auto& each) { return each.fresh && each.truth == 0; }));
+  const bool has_more = std::any_of(readings.begin(), readings.end(), [](auto& each) { return !each.fresh; });
+  arrangement.heard(node, view.zone, view.pods, readings, enough > 0 && idle >= enough && has_more);
+}
+
+void tell_arrangement(scaledown::Arrangement& arrangement, const Order& order,
+                      const std::vector<Publication>& results) {
+  std::map<std::string_view, cost::Cost> costs;
+  for (const Publication& result : results) {
+    if (result.error.empty()) costs[result.uid] = result.cost;
+  }
+  for (const bool as_mark : {false, true}) {
+    for (const std::string& uid : as_mark ? order.victims : order.uids) {
+      const auto found = costs.find(uid);
+      const bool done = found != costs.end() && (!as_mark || found->second == order.mark);
+      arrangement.written(uid, as_mark, done ? std::optional(found->second) : std::nullopt);
+    }
+  }
+}
+
+int agent_port(const model::Pod& agent) {
+  for (const model::Container& container : agent.containers) {
     for (const auto& [name, number] : container.ports) {
       if (name == "http") return number;
     }

@@ -6,6 +6,8 @@
 
 #include "agent/base/result.h"
 #include "agent/cost/cost.h"
+#include "agent/scaledown/arrangement.h"
+#include "agent/scaledown/hold.h"
 #include "agent/settings/settings.h"
 
 namespace podcost::protocol {
@@ -13,8 +15,12 @@ namespace podcost::protocol {
 inline constexpr const char* kAudience = "podcost";
 inline constexpr const char* kAgentSelector = "app.kubernetes.io/name=podcost,app.kubernetes.io/component=agent";
 inline constexpr const char* kPodsRoute = "/v1/pods";
+inline constexpr const char* kUsageRoute = "/v1/usage";
+inline constexpr const char* kStatusRoute = "/v1/status";
 inline constexpr const char* kProbeRoute = "/v1/probe";
 inline constexpr const char* kPublishRoute = "/v1/publish";
+inline constexpr const char* kHoldRoute = "/v1/hold";
+inline constexpr const char* kSizeRoute = "/v1/size";
 inline constexpr size_t kMaxUids = 2000;
 
 // What `explain` needs beyond the view.
@@ -23,11 +29,21 @@ struct Detail {
   std::vector<settings::Problem> problems;
   std::string url;
   std::map<std::string, std::optional<double>> readings;
+  std::vector<std::string> notes;
   std::optional<double> value;  // before the multiplier
   double multiplier = 1;
-  std::string value_source;  // "probe", "held" or "default"
-  std::string publication;   // why the published cost is what it is
-  Duration next_write{};     // until the budgets allow one
+  std::string value_source;          // "probe", "held" or "default"
+  std::string publication;           // why the published cost is what it is
+  Duration next_write{};             // until the budgets allow one
+  std::vector<std::string> resizes;  // the last few, each with its time
+  std::vector<std::string> resize_obstacles;
+};
+
+struct HoldView {
+  WallTime since;
+  WallTime until;  // at most
+  bool draining = false;
+  std::string work;  // what the pod is busy with, for people
 };
 
 struct PodView {
@@ -49,13 +65,65 @@ struct PodView {
   std::optional<Bytes> memory;
   int64_t oom_kills = 0;
   std::optional<Detail> detail;
+
+  bool unprobed = false;  // it was not probed in time for this request
+  bool unknown = false;   // `measured` only stands in for a pod that does not answer
+  bool markable = false;  // though nothing is offered
+  bool marked = false;
+  settings::TieBreak tie_break = settings::TieBreak::none;
+  std::optional<cost::Cost> in_flight;         // what a write that is on its way will publish
+  std::optional<double> value;                 // before the multiplier; only in the reply to a probe
+  std::map<std::string, double> kept_metrics;  // from before its probes began to fail
+  Duration kept_for{};                         // how long the agent keeps a value, once probes fail
+  std::optional<HoldView> hold;
+};
+
+// By a probe that was made for this request.
+inline bool is_idle(const PodView& view) { return !view.unprobed && view.value && *view.value <= 0; }
+
+// The reply to a probe.
+struct NodeView {
+  std::string zone;
+  int pods = 0;  // those that keep the node from being removed
+  std::vector<PodView> views;
 };
 
 // The token travels in the body, since the API server's pod proxy strips the Authorization header.
 struct Order {
   std::string token;
   std::vector<std::string> uids;
-  Duration wait = 500ms;
+  std::optional<Duration> wait;  // counted from the request's arrival
+
+  // To probe.
+  size_t enough = 0;        // so many idle pods end the search; 0 has all probed
+  bool for_a_hold = false;  // no order is being arranged, so routine writes go on
+  // To publish. `uids` get their true costs.
+  std::vector<std::string> victims;
+  std::optional<cost::Cost> mark;
+  // To hold. `mark` is for a pod that drains.
+  enum class Action { ask, claim, begin, renew, release };
+  Action action = Action::ask;
+  bool evicted = false;
+  std::optional<WallTime> since;
+  // To size: the memory that the pods' predecessors needed, by container. The reply is as for a hold.
+  std::map<std::string, Bytes> needs;
+};
+inline constexpr Duration kDefaultWait = 500ms;
+
+struct HoldResult {
+  std::string uid;
+  std::optional<scaledown::Hold::Verdict> verdict;  // for `ask`; nothing if the pod is not one to hold
+  std::optional<HoldView> hold;
+  std::string error;
+  cost::Cost saved = 0;  // once, as a held pod is found idle: the cost that it had when its hold began
+};
+
+struct AgentStatus {
+  std::string version;
+  bool dry_run = false;
+  bool in_sync = false;
+  int64_t writes_waiting = 0;
+  std::vector<std::string> problems;
 };
 
 struct Publication {
@@ -66,13 +134,24 @@ struct Publication {
 };
 
 std::string encode(const std::string& node, const std::vector<PodView>& views);
+std::string encode(const std::string& node, const NodeView& view);
+std::string encode(const std::vector<HoldResult>& results);
 std::string encode(const Order& order);
+std::string encode(const AgentStatus& status);
+AgentStatus decode_agent_status(std::string_view text);
 std::string encode(const std::vector<Publication>& results);
 std::vector<PodView> decode_views(std::string_view text);
+NodeView decode_node_view(std::string_view text);
+std::vector<HoldResult> decode_hold_results(std::string_view text);
 Result<Order> decode_order(std::string_view text);
 std::vector<Publication> decode_publications(std::string_view text);
 
+// For the gate and for `scale`.
+void tell_arrangement(scaledown::Arrangement& arrangement, const std::string& node, const NodeView& view,
+                      size_t enough = 0);
+void tell_arrangement(scaledown::Arrangement& arrangement, const Order& order, const std::vector<Publication>& results);
+
 // The port that an agent's pod serves on.
-int agent_port(const kube::Pod& agent);
+int agent_port(const model::Pod& agent);
 
 }  // namespace podcost::protocol

@@ -3,116 +3,43 @@
 #include <algorithm>
 #include <set>
 
+#include "agent/settings/sources.h"
 #include "agent/settings/values.h"
 #include "probes/poller.h"
 
 namespace podcost::settings {
 namespace {
 
-using kube::Resource;
+constexpr const char* kNeedsPort = "has no effect without podcost.dev/port";
+constexpr const char* kNeedsValue = "has no effect without podcost.dev/port or podcost.dev/expression";
 
-const std::vector<std::string> kPlainKeys = {"port",          "path",         "scheme",  "interval",      "timeout",
-                                             "expression",    "default-cost", "publish", "protect-above", "protect-for",
-                                             "resize-memory", "resize-cpu",   "enabled", "state"};
-
-bool has_suffix_form(std::string_view key) {
-  return key.starts_with("metric.") || key.starts_with("resize-memory.") || key.starts_with("resize-cpu.");
-}
-
-class Resolver {
+class Resolver : Sources {
  public:
-  Resolver(const kube::Pod& pod, const kube::Policy* policy) : pod_(pod), policy_(policy) {}
+  Resolver(const model::Pod& pod, const model::Policy* policy, Settings& result)
+      : Sources(pod, policy, result), pod_(pod), policy_(policy), result_(result) {}
 
-  Settings run() {
-    collect_annotations();
-    if (read("enabled", [](auto text) { return parse_choice(text, {"true", "false"}); }) == "false") {
-      result_.problems.clear();
-      return std::move(result_);
-    }
+  void run(Duration longest_hold) {
+    if (read("enabled", parse_switch) == false) return result_.problems.clear();
     endpoint();
+    headers();
     cost();
     metrics();
     protection();
-    resizing(Resource::memory);
-    resizing(Resource::cpu);
-    return std::move(result_);
+    hold(longest_hold);
+    draining();
+    resizing(model::kMemory);
+    resizing(model::kCpu);
   }
 
  private:
-  void collect_annotations() {
-    for (const auto& [key, annotation] : pod_.annotations) {
-      const std::string name = key.substr(key.find('/') + 1);
-      const bool known = has_suffix_form(name) || std::count(kPlainKeys.begin(), kPlainKeys.end(), name) > 0;
-      if (key.starts_with(kube::kPrefix) && known) {
-        own_.emplace(name, trim(annotation.value));
-      } else if (key.starts_with(kube::kPrefix)) {
-        result_.problems.push_back({key, "unknown key" + suggestion(name)});
-      } else if (known) {
-        result_.problems.push_back({key, fmt::format("unknown prefix; did you mean {}{}?", kube::kPrefix, name)});
-      }
-    }
-  }
-
-  static std::string suggestion(const std::string& name) {
-    std::vector<std::string> candidates = kPlainKeys;
-    if (const size_t dot = name.find('.'); dot != std::string::npos) {
-      for (const char* stem : {"metric", "resize-memory", "resize-cpu"}) candidates.push_back(stem + name.substr(dot));
-    }
-    if (name == "multiplier") return "; only a PodCostPolicy can set the multiplier";
-    const std::string nearest = nearest_word(name, candidates);
-    return nearest.empty() ? "; expected one such as port, path or expression"
-                           : fmt::format("; did you mean {}{}?", kube::kPrefix, nearest);
-  }
-
-  bool in_policy(const std::string& key) const { return policy_ != nullptr && policy_->settings.contains(key); }
-  bool given(const std::string& key) const { return own_.contains(key) || in_policy(key); }
-
-  void complain(const std::string& key, std::string message, bool of_annotation) {
-    result_.problems.push_back(
-        {of_annotation ? std::string(kube::kPrefix) + key : fmt::format("{} in PodCostPolicy {}", key, policy_->name),
-         std::move(message)});
-  }
-  void complain(const std::string& key, std::string message) { complain(key, std::move(message), own_.contains(key)); }
-
-  // The annotation's value, or else the policy's. A bad value of a vital key makes the pod's probes fail.
-  template <typename Parse, typename T = typename std::invoke_result_t<Parse, std::string_view>::value_type>
-  std::optional<T> read(const std::string& key, Parse parse, bool vital = false) {
-    for (const bool of_annotation : {true, false}) {
-      if (of_annotation ? !own_.contains(key) : !in_policy(key)) continue;
-      const std::string_view text = trim(value_of(of_annotation ? own_ : policy_->settings, key));
-      auto parsed = parse(text);
-      if (parsed) {
-        result_.origins.push_back({key, std::string(text), of_annotation ? "annotation" : "policy " + policy_->name});
-        return std::move(*parsed);
-      }
-      complain(key, fmt::format("\"{}\" is not valid: {}", printable(text, 80), parsed.error()), of_annotation);
-      if (vital) return give_up();
-    }
-    return std::nullopt;
-  }
-
-  std::nullopt_t give_up() {
-    if (result_.unusable.empty())
-      result_.unusable = result_.problems.back().key + ": " + result_.problems.back().message;
-    return std::nullopt;
-  }
-
-  void note_default(const std::string& key, std::string value) {
-    if (std::none_of(result_.origins.begin(), result_.origins.end(), [&](auto& o) { return o.key == key; })) {
-      result_.origins.push_back({key, std::move(value), "default"});
-    }
-  }
-
-  void note_limit(const std::string& key, std::string value) {
-    std::erase_if(result_.origins, [&](const Origin& origin) { return origin.key == key; });
-    result_.origins.push_back({key, std::move(value), "limit of policy " + policy_->name});
-  }
-
   void endpoint() {
-    for (const char* key : {"port", "path", "scheme"}) {
-      if (!pod_.host_network || !own_.contains(key)) continue;
-      complain(key, "a hostNetwork pod's IP is the node's, so only a PodCostPolicy can say where to probe it");
-      own_.erase(key);
+    if (pod_.host_network) {
+      std::set<std::string> keys = keys_under("header.");
+      keys.insert({"port", "path", "scheme", "drain", "drain-path", "resume-path"});
+      for (const std::string& key : keys)
+        refuse_annotation(key,
+                          "a hostNetwork pod's IP is the node's, so only a PodCostPolicy can say where to probe it, "
+                          "and what to send there");
     }
     result_.port = read(
                        "port", [&](auto text) { return parse_port(text, pod_); }, true)
@@ -132,13 +59,33 @@ class Resolver {
       note_limit("interval", format_duration(result_.interval));
     }
     if (!given("port")) {
-      if (own_.contains("path")) complain("path", "has no effect without podcost.dev/port");
+      for (const char* key : {"path", "keep-alive"}) refuse_annotation(key, kNeedsPort);
       return;
     }
+    result_.keep_alive = read("keep-alive", parse_switch).value_or(false);
     note_default("path", result_.path);
     note_default("scheme", result_.scheme);
     note_default("interval", format_duration(result_.interval));
     note_default("timeout", format_duration(result_.timeout));
+  }
+
+  void headers() {
+    std::set<std::string> names;
+    std::vector<std::string> keys;
+    for (const std::string& key : keys_under("header.")) keys.insert(annotated(key) ? keys.begin() : keys.end(), key);
+    for (const std::string& key : keys) {
+      const std::string name = key.substr(key.find('.') + 1);
+      if (!given("port")) {
+        refuse_annotation(key, kNeedsPort);
+      } else if (!names.insert(lower_case(name)).second) {
+        if (annotated(key)) complain(key, "another annotation sets the same header");
+      } else if (result_.headers.size() == kMaxHeaders) {
+        complain(key, fmt::format("a probe may have at most {} headers", kMaxHeaders));
+      } else if (auto value = read(
+                     key, [&](auto text) { return parse_header(name, text); }, true)) {
+        result_.headers.emplace_back(name, std::move(*value));
+      }
+    }
   }
 
   bool can_evaluate(const std::string& key, const probes::Expression& expression) {
@@ -148,14 +95,20 @@ class Resolver {
   }
 
   void cost() {
-    result_.costed = given("port") || given("expression") || given("default-cost");
+    result_.costed = given("port") || given("expression") || given("default-cost") || given("tie-break");
     result_.cost = read("expression", parse_expression, true);
     if (result_.cost && !can_evaluate("expression", *result_.cost)) give_up();
     if (!given("expression") && given("port")) {
       result_.cost = *probes::Expression::parse("cost");
       note_default("expression", "cost");
     }
-    result_.default_cost = read("default-cost", parse_finite).value_or(0);
+    const auto default_cost = read("default-cost", parse_finite);
+    result_.default_cost = default_cost.value_or(0);
+    result_.default_cost_is_given = default_cost.has_value();
+    if (const auto name = read("tie-break", [](auto text) {
+          return parse_choice(text, {"SpreadZones", "EmptyNodes"});
+        }))
+      result_.tie_break = *name == "SpreadZones" ? TieBreak::spread_zones : TieBreak::empty_nodes;
     result_.on_scale_down = read("publish", [](auto text) {
                               return parse_choice(text, {"Continuous", "OnScaleDown"});
                             }) == "OnScaleDown";
@@ -166,15 +119,6 @@ class Resolver {
       result_.multiplier = policy_->multiplier;
       result_.origins.push_back({"multiplier", fmt::format("{}", result_.multiplier), "policy " + policy_->name});
     }
-  }
-
-  std::set<std::string> keys_under(const std::string& prefix) const {
-    std::set<std::string> keys;
-    for (const StringMap* map : {&own_, policy_ != nullptr ? &policy_->settings : &own_}) {
-      for (auto key = map->lower_bound(prefix); key != map->end() && key->first.starts_with(prefix); ++key)
-        keys.insert(key->first);
-    }
-    return keys;
   }
 
   void metrics() {
@@ -204,11 +148,10 @@ class Resolver {
   void protection() {
     result_.protect_above = read("protect-above", parse_finite);
     result_.protect_for =
-        read("protect-for", [](auto text) { return parse_span(text, 1s, 24h * 365); }).value_or(result_.protect_for);
+        read("protect-for", [](auto text) { return parse_span(text, 1s, kLongestSpan); }).value_or(result_.protect_for);
     if (!result_.protect_above) return;
     if (!result_.costed) {
-      if (own_.contains("protect-above"))
-        complain("protect-above", "has no effect without podcost.dev/port or podcost.dev/expression");
+      refuse_annotation("protect-above", kNeedsValue);
       result_.protect_above.reset();
       return;
     }
@@ -219,51 +162,95 @@ class Resolver {
     note_default("protect-for", format_duration(result_.protect_for));
   }
 
+  void hold(Duration longest) {
+    if (!result_.costed) return refuse_annotation("hold-for", kNeedsValue);
+    // A pod can opt out of its policy's hold with 0s.
+    result_.hold_for = read("hold-for", [](auto text) { return parse_span(text, 0s, kLongestSpan); }).value_or(0s);
+    if (policy_ != nullptr && policy_->longest_hold && *policy_->longest_hold < result_.hold_for) {
+      result_.hold_for = *policy_->longest_hold;
+      note_limit("hold-for", format_duration(result_.hold_for));
+    }
+    if (longest < result_.hold_for) {
+      result_.hold_for = longest;
+      note_limit("hold-for", format_duration(longest), "hold.longest");
+    }
+  }
+
+  void draining() {
+    if (!given("port") || !given("hold-for")) {
+      for (const char* key : {"drain", "drain-path", "resume-path"})
+        refuse_annotation(key, given("port") ? "has no effect without podcost.dev/hold-for" : kNeedsPort);
+      return;
+    }
+    result_.drain = read("drain", parse_switch).value_or(false);
+    result_.drain_path = read("drain-path", parse_path).value_or("");
+    if (result_.drain_path.empty())
+      return refuse_annotation("resume-path", "has no effect without podcost.dev/drain-path");
+    result_.resume_path = read("resume-path", parse_path).value_or("");
+  }
+
   // The container that a resize key speaks of, or null.
-  const kube::Container* container_for(const std::string& key, const std::string& stem) {
-    using Role = kube::Container::Role;
+  const model::Container* container_for(const std::string& key, const std::string& stem) {
+    using Role = model::Container::Role;
     if (key == stem) {
       const auto mains =
           std::count_if(pod_.containers.begin(), pod_.containers.end(), [](auto& c) { return c.role == Role::main; });
       if (mains == 1) return &pod_.containers.front();
-      complain(key, fmt::format("the pod has several containers, so one must be named: {}{}.CONTAINER", kube::kPrefix,
+      complain(key, fmt::format("the pod has several containers, so one must be named: {}{}.CONTAINER", model::kPrefix,
                                 stem));
       return nullptr;
     }
-    const kube::Container* container = pod_.container(key.substr(stem.size() + 1));
+    const model::Container* container = pod_.container(key.substr(stem.size() + 1));
     if (container != nullptr && container->role != Role::init) return container;
     // A policy covers many pods, and may name containers that only some of them have.
-    if (own_.contains(key)) complain(key, "expected the name of one of the pod's containers or sidecars after the dot");
+    if (annotated(key)) complain(key, "expected the name of one of the pod's containers or sidecars after the dot");
     return nullptr;
   }
 
-  void resizing(Resource resource) {
+  template <typename Amount>
+  void resizing(model::ResourceOf<Amount> resource) {
     const std::string stem = fmt::format("resize-{}", name_of(resource));
     std::set<std::string> set_by_annotation;
     for (const std::string& key : keys_under(stem)) {
-      const kube::Container* container = container_for(key, stem);
-      if (container == nullptr || (!own_.contains(key) && set_by_annotation.contains(container->name))) continue;
+      const model::Container* container = container_for(key, stem);
+      if (container == nullptr || (!annotated(key) && set_by_annotation.contains(container->name))) continue;
       auto bounds = read(key, [&](auto text) { return parse_bounds(text, resource); });
       if (!bounds) continue;
-      if (own_.contains(key)) set_by_annotation.insert(container->name);
+      if (annotated(key)) set_by_annotation.insert(container->name);
       if (policy_ != nullptr && policy_->largest[resource] && *policy_->largest[resource] < bounds->upper) {
         bounds->upper = *policy_->largest[resource];
         if (bounds->lower) bounds->lower = std::min(*bounds->lower, bounds->upper);
-        note_limit(key, (bounds->lower ? format_amount(resource, *bounds->lower) + ".." : "") +
-                            format_amount(resource, bounds->upper));
+        note_limit(key, (bounds->lower ? format_amount(*bounds->lower) + ".." : "") + format_amount(bounds->upper));
       }
       result_.resize[container->name][resource] = bounds;
     }
   }
 
-  const kube::Pod& pod_;
-  const kube::Policy* policy_;
-  StringMap own_;
-  Settings result_;
+  const model::Pod& pod_;
+  const model::Policy* policy_;
+  Settings& result_;
 };
+
+bool mentions(const model::Pod& pod, const model::Policy* policy, const std::string& stem) {
+  const auto has = [](const auto& settings, const std::string& start) {
+    const auto next = settings.lower_bound(start);
+    return next != settings.end() && next->first.starts_with(start);
+  };
+  return has(pod.annotations, std::string(model::kPrefix) + stem) || (policy != nullptr && has(policy->settings, stem));
+}
 
 }  // namespace
 
-Settings resolve(const kube::Pod& pod, const kube::Policy* policy) { return Resolver(pod, policy).run(); }
+Settings resolve(const model::Pod& pod, const model::Policy* policy, Duration longest_hold) {
+  Settings settings;
+  Resolver(pod, policy, settings).run(longest_hold);
+  return settings;
+}
+
+bool mentions_a_cost(const model::Pod& pod, const model::Policy* policy) {
+  return mentions(pod, policy, "port") || mentions(pod, policy, "expression");
+}
+
+bool mentions_resizing(const model::Pod& pod, const model::Policy* policy) { return mentions(pod, policy, "resize-"); }
 
 }  // namespace podcost::settings

@@ -1,31 +1,37 @@
 // One pod's settings: its annotations laid over its policy.
 #pragma once
 
-#include "agent/kube/objects.h"
+#include "agent/model/objects.h"
 #include "probes/expression.h"
 
 namespace podcost::settings {
 
 inline constexpr size_t kMaxMetrics = 16;
+inline constexpr size_t kMaxHeaders = 16;
+inline constexpr Duration kLongestSpan = 24h * 365;
 
-// In millicores or bytes. Without a lower bound, nothing is given back.
+// Without a lower bound, nothing is given back.
+template <typename Amount>
 struct Bounds {
-  std::optional<int64_t> lower;
-  int64_t upper = 0;
+  std::optional<Amount> lower;
+  Amount upper;
   bool operator==(const Bounds&) const = default;
 };
+using ContainerBounds = model::PerResource<std::optional<Bounds<Millicores>>, std::optional<Bounds<Bytes>>>;
 
 struct Problem {
   std::string key;  // the annotation, or the policy and its setting
   std::string message;
 };
 
-// Where a setting came from: "annotation", "policy NAME", "limit of policy NAME" or "default".
+// Where a setting came from: "annotation", "policy NAME", "limit of policy NAME", "hold.longest" or "default".
 struct Origin {
   std::string key;
   std::string value;
   std::string source;
 };
+
+enum class TieBreak { none, spread_zones, empty_nodes };
 
 struct Settings {
   int port = 0;  // 0 if the pod is not probed
@@ -33,18 +39,27 @@ struct Settings {
   std::string path = "/cost";
   Duration interval = 5s;
   Duration timeout = 2s;
+  bool keep_alive = false;
+  std::vector<std::pair<std::string, std::string>> headers;
 
   bool costed = false;                     // podcost looks after this pod's cost
   std::optional<probes::Expression> cost;  // none if the cost is just the default
   bool cost_is_optional = false;           // the pod may export only metrics
   double default_cost = 0;
+  bool default_cost_is_given = false;
   double multiplier = 1;
   bool on_scale_down = false;
+  TieBreak tie_break = TieBreak::none;
   std::optional<double> protect_above;
   Duration protect_for = 6h;
   std::vector<std::pair<std::string, probes::Expression>> metrics;
 
-  std::map<std::string, kube::PerResource<std::optional<Bounds>>> resize;  // by container
+  Duration hold_for{};  // 0 if its deletion is never put off
+  bool drain = false;   // the program obeys the drain header
+  std::string drain_path;
+  std::string resume_path;
+
+  std::map<std::string, ContainerBounds> resize;  // by container
 
   std::string unusable;  // why the pod cannot be probed, though it asks to be
   std::vector<Problem> problems;
@@ -55,6 +70,10 @@ struct Settings {
 
 // A bad value is a Problem, and the policy's value or the default stands in for it. Nothing stands in for a bad port,
 // scheme, path or expression, since a cost from the wrong place is worse than none.
-Settings resolve(const kube::Pod& pod, const kube::Policy* policy);
+Settings resolve(const model::Pod& pod, const model::Policy* policy, Duration longest_hold = kLongestSpan);
+
+// Much cheaper than resolve(): whether any setting speaks of that.
+bool mentions_a_cost(const model::Pod& pod, const model::Policy* policy);
+bool mentions_resizing(const model::Pod& pod, const model::Policy* policy);
 
 }  // namespace podcost::settings

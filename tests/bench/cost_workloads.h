@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <random>
 #include <vector>
 
@@ -26,16 +27,31 @@ inline double log_normal(Random& random, double median, double sigma) {
 inline double exponential(Random& random, double mean) { return std::exponential_distribution(1 / mean)(random); }
 inline cost::Cost count_of(double value) { return static_cast<cost::Cost>(std::max(0L, std::lround(value))); }
 
-// A queue worker; its cost is the seconds of work that it would lose.
-inline Costs jobs(Random& random, double median_seconds, double mean_idle_seconds) {
-  constexpr int kWarmUp = 2000;
+// What a worker reports while it has a job: the seconds of work that it would lose, 1, or the job's size.
+enum class Reports { age, busy, size };
+
+// A queue worker. `sigma` is the spread of the logarithm of its jobs' lengths.
+inline Costs jobs(Random& random, double median_seconds, double mean_idle_seconds, double sigma = 0.8,
+                  Reports reports = Reports::age) {
+  const size_t warm_up = 2000 + (sigma < 0.8 ? random() % 2000 : 0);  // or workers with even jobs would keep step
   Costs costs;
-  while (costs.size() < kWarmUp + kTicks) {
+  while (costs.size() < warm_up + kTicks) {
     costs.resize(costs.size() + static_cast<size_t>(exponential(random, mean_idle_seconds) / kStepSeconds));
-    const int ticks = std::max(1, static_cast<int>(log_normal(random, median_seconds, 0.8) / kStepSeconds));
-    for (int tick = 1; tick <= ticks; ++tick) costs.push_back(tick * kStepSeconds);
+    const int ticks = std::max(1, static_cast<int>(log_normal(random, median_seconds, sigma) / kStepSeconds));
+    for (int tick = 1; tick <= ticks; ++tick)
+      costs.push_back(reports == Reports::busy ? 1 : (reports == Reports::age ? tick : ticks) * kStepSeconds);
   }
-  return {costs.begin() + kWarmUp, costs.begin() + kWarmUp + kTicks};
+  costs.erase(costs.begin(), costs.begin() + static_cast<ptrdiff_t>(warm_up));
+  costs.resize(kTicks);
+  return costs;
+}
+
+// A worker that runs several jobs at a time, and reports the sum of their ages.
+inline Costs slots(Random& random, int count, double median_seconds, double mean_idle_seconds) {
+  Costs sum(kTicks);
+  while (count-- > 0)
+    std::ranges::transform(sum, jobs(random, median_seconds, mean_idle_seconds), sum.begin(), std::plus());
+  return sum;
 }
 
 // Open connections: a level that wanders over half an hour, with counting noise.
@@ -51,11 +67,31 @@ inline Costs connections(Random& random) {
   return costs;
 }
 
-// CPU use: each pod has its own level, with 10% noise.
-inline Costs steady(Random& random) {
-  const double mean = log_normal(random, 300, 0.6);
+// Connections that a balancer spreads evenly. They arrive at random, on a daily wave that all pods share: `swing` is
+// its height as a share of the mean, and `day` the share of it that has passed at the start.
+inline Costs balanced(Random& random, double mean, double seconds_each, double swing, double day) {
+  const double share = kStepSeconds / seconds_each;
+  const auto level = [&](int tick) {
+    return mean * (1 + swing * std::sin(2 * std::numbers::pi * (day + tick * kStepSeconds / 86400.0)));
+  };
+  int open = std::poisson_distribution(level(0))(random);
   Costs costs(kTicks);
-  for (cost::Cost& cost : costs) cost = count_of(gauss(random, mean, 0.1 * mean));
+  for (int tick = 0; tick < kTicks; ++tick) {
+    open -= std::binomial_distribution(open, share)(random);
+    costs[tick] = open += std::poisson_distribution(level(tick) * share)(random);
+  }
+  return costs;
+}
+
+// CPU use: each pod has its own level. Of its noise, the share `memory` carries over to the next probe.
+inline Costs steady(Random& random, double noise = 0.1, double memory = 0) {
+  const double mean = log_normal(random, 300, 0.6);
+  double offset = 0;
+  Costs costs(kTicks);
+  for (cost::Cost& cost : costs) {
+    offset = memory * offset + std::sqrt(1 - memory * memory) * gauss(random, 0, noise);
+    cost = count_of(mean * (1 + offset));
+  }
   return costs;
 }
 

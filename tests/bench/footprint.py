@@ -30,8 +30,9 @@ SCRAPE_SECONDS = 15
 class Endpoints:
     """Answers for every pod, in one thread: a thread for each of a thousand would swamp the machine."""
 
-    def __init__(self) -> None:
+    def __init__(self, page: bytes) -> None:
         self.cost = 5
+        self._page = page  # if there is one, it is the usual reply
         self._large = b""
         self._due = 0  # how many requests are still to get the large reply
         self._all_begun = asyncio.Event()
@@ -50,6 +51,8 @@ class Endpoints:
             while await reader.readuntil(b"\r\n\r\n"):
                 if self._due:
                     await self._send_large(writer)
+                elif self._page:
+                    writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(self._page), self._page))
                 else:
                     writer.write(b'HTTP/1.1 200 OK\r\nContent-Length: 11\r\n\r\n{"cost": %d}' % self.cost)
 
@@ -95,11 +98,16 @@ def run_for(seconds: int, containers: list[Path], addresses: list[str]) -> None:
         time.sleep(max(0, began + second + 1 - time.monotonic()))
 
 
+def metrics_page(size: int) -> bytes:
+    """It gives a cost of 7 at its very end."""
+    lines = (b'requests_total{path="/orders/%08d",code="200"} 1\n' % number for number in itertools.count())
+    text = b"".join(itertools.islice(lines, size // 49))[: size - 100].rpartition(b"\n")[0]
+    return text.ljust(size - 8, b"\n") + b"\ncost 7\n"
+
+
 def largest_replies() -> dict[str, bytes]:
     """Each gives a cost of 7 at its very end."""
-    lines = (b'requests_total{path="/orders/%08d",code="200"} 1\n' % number for number in itertools.count())
-    text = b"".join(itertools.islice(lines, 170_000))[: 8 * MIB - 100].rpartition(b"\n")[0]
-    text = text.ljust(8 * MIB - 8, b"\n") + b"\ncost 7\n"
+    text = metrics_page(8 * MIB)
     json = b'{"filler":[' + b"1," * 131_000 + b'1],"cost":7'
     return {"JSON, 256 KiB": json.ljust(256 * 1024 - 1) + b"}", "text, 8 MiB": text, "gzip, 8 MiB": gzip.compress(text)}
 
@@ -132,6 +140,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=60, help="to measure for, after 15 s of warming up")
     parser.add_argument("--descriptors", default="1024:", help="the agent's limit at its start, as SOFT:[HARD]")
     parser.add_argument("--largest-replies", action="store_true", help="then have every pod send the largest allowed")
+    parser.add_argument("--page-kb", type=int, default=0, help="each pod serves a metrics page of that size")
+    parser.add_argument("--keep-alive", action="store_true", help="the pods ask for their connections to be kept")
+    parser.add_argument("--beside", metavar="PODCOST", help="another build, to run as the same node's agent meanwhile")
     options = parser.parse_args()
     if not shutil.which("prometheus-node-exporter"):
         parser.error("it needs the Debian package prometheus-node-exporter")
@@ -143,8 +154,9 @@ def main() -> None:
         spec = {"containers": [app, {"name": "sidecar", "image": app["image"]}]}
         names = [f"worker-{number}" for number in range(options.pods)]
         sim.answers |= dict.fromkeys(names)
-        endpoints = Endpoints()
-        pods = [sim.create_pod(node.name, name, settings(port=PORT), spec=spec) for name in names]
+        endpoints = Endpoints(metrics_page(options.page_kb * 1000) if options.page_kb else b"")
+        annotations = settings(port=PORT) | (settings(keep_alive="true") if options.keep_alive else {})
+        pods = [sim.create_pod(node.name, name, annotations, spec=spec) for name in names]
         for pod in pods:
             pod.ip()
         cgroups = CgroupFiles(agent.cgroup_root)
@@ -157,11 +169,17 @@ def main() -> None:
             "podcost agent": spawn(sim, limited, agent.env, agent.log_file),
             "node exporter": spawn(sim, exporting, {}, sim.scratch / "exporter.log"),
         }
-        wait.until(lambda: answers(agent.address, "/readyz") and answers(exporter, "/"), "both programs")
-        run_for(SCRAPE_SECONDS, containers, [agent.address, exporter])
+        scraped = [agent.address, exporter]
+        if options.beside:
+            scraped.append(web.host_port(node.spare_ip(), 9753))
+            agent.set_flags(f"--listen={scraped[-1]}")
+            other = [*limited[:2], options.beside, *agent.arguments]
+            pids["the other build"] = spawn(sim, other, agent.env, sim.scratch / "other.log")
+        wait.until(lambda: all(answers(each, "/" if each == exporter else "/readyz") for each in scraped), "them all")
+        run_for(SCRAPE_SECONDS, containers, scraped)
         probes = agent.metrics().count("podcost_probes_total", result="ok")
         before, began = {name: use_of(pid) for name, pid in pids.items()}, time.monotonic()
-        run_for(options.seconds, containers, [agent.address, exporter])
+        run_for(options.seconds, containers, scraped)
         elapsed = time.monotonic() - began
 
         print(f"{'':16}{'resident':>12}{'anonymous':>12}{'peak resident':>16}{'CPU':>10}{'descriptors':>14}")

@@ -1,26 +1,25 @@
-"""How long the API server takes to accept a ReplicaSet's scale-down, without the gate and with it."""
+"""Which pods a scale-down through the gate takes, for how many writes, and how long its request is kept waiting."""
 
 import argparse
-import math
+import contextlib
 import random
 import time
 from collections.abc import Iterator
 
-from rig import simulation
+from rig import busy_core, show, simulation
 
 from harness import wait
 from harness.hub import WEBHOOK, Installation
-from harness.hub_gate import Fleet, names, serve
+from harness.hub_gate import Fleet, environment, make_busy
 from harness.simulation import SimPod
 from harness.workloads import Deployment
-
-REPLICAS = 100
 
 
 class Subject:
     """A Deployment's ReplicaSet, set free so that the request that is timed is the one that the gate holds."""
 
-    def __init__(self, fleet: Fleet, deployment: Deployment[SimPod]) -> None:
+    def __init__(self, fleet: Fleet, deployment: Deployment[SimPod], replicas: int) -> None:
+        self.replicas = replicas
         self.api = fleet.sim.api
         self.fleet = fleet
         self.deployment = deployment
@@ -35,56 +34,67 @@ class Subject:
         return 1000 * (time.monotonic() - began)
 
     def refill(self) -> None:
-        self.set_replicas(REPLICAS)
-        wait.until_equal(lambda: self.api.get(self.path)["status"].get("readyReplicas"), REPLICAS, "ready replicas")
+        self.set_replicas(self.replicas)
+        wait.until(lambda: self.api.get(self.path)["status"].get("readyReplicas") == self.replicas, "ready replicas")
 
 
-def with_fresh_costs(subject: Subject, trials: int) -> Iterator[tuple[float, bool]]:
-    """The time of each scale-down by 20, and whether exactly the cheapest went."""
-    chance = random.Random(1)
+def measure(title: str, subject: Subject, cut: int, trials: int, cold: bool = False) -> None:
+    """Seven pods in ten are busy. With `cold`, the agents have forgotten the hub's token before each scale-down."""
+    fleet, chance, times, lost = subject.fleet, random.Random(1), [], 0
+    decisions, writes = fleet.hub.decisions(), fleet.hub.metrics().count("podcost_gate_writes_total")
     for _ in range(trials):
         subject.refill()
-        pods = subject.fleet.await_measured(subject.deployment, REPLICAS)
-        chance.shuffle(pods)
-        serve(pods, sorted(chance.sample(range(1, 10_000), REPLICAS)))
-        taken = subject.set_replicas(REPLICAS - 20)
-        yield taken, subject.fleet.await_left(subject.deployment, REPLICAS - 20) == names(pods[20:])
+        busy = make_busy(fleet.await_measured(subject.deployment, subject.replicas), chance)
+        if cold:
+            time.sleep(1)  # an agent reviews one new token a second from each address
+            fleet.hub.renew_agent_token()
+        times.append(subject.set_replicas(subject.replicas - cut))
+        lost += len(busy - fleet.await_left(subject.deployment, subject.replicas - cut))
+    writes = fleet.hub.metrics().count("podcost_gate_writes_total") - writes
+    ended = {name: int(count - decisions.get(name, 0)) for name, count in fleet.hub.decisions().items()}
+    ended = {name: count for name, count in ended.items() if count}
+    show(title, times, f"{lost} of {cut * trials} busy, {writes / cut / trials:.2f} writes each, {ended}")
 
 
 def by_one(subject: Subject, trials: int) -> Iterator[float]:
     for _ in range(trials):
         subject.refill()
-        yield subject.set_replicas(REPLICAS - 1)
-        subject.fleet.await_left(subject.deployment, REPLICAS - 1)
+        yield subject.set_replicas(subject.replicas - 1)
+        subject.fleet.await_left(subject.deployment, subject.replicas - 1)
 
 
-def show(title: str, times: list[float]) -> None:
-    ranked = sorted(times)
-    shares = {"p50": 0.5, "p99": 0.99, "max": 1}
-    figures = (f"{name} {ranked[math.ceil(share * len(times)) - 1]:6.1f} ms" for name, share in shares.items())
-    print(f"{title:36}", *figures, sep="  ")
+@contextlib.contextmanager
+def gated(nodes: int) -> Iterator[Fleet]:
+    with simulation() as sim:
+        yield Fleet(sim, Installation(sim).with_gate(), nodes)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100)
-    parser.add_argument("--nodes", type=int, default=5)
+    parser.add_argument("cases", nargs="*", default=["20/100", "1/500", "100/1000"], metavar="VICTIMS/REPLICAS")
+    parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--pods", nargs="*", choices=["bare", "large"], default=["bare", "large"])
+    parser.add_argument("--baseline", action="store_true", help="also time a workload that has not opted in")
     options = parser.parse_args()
-    with simulation() as sim:
-        fleet = Fleet(sim, Installation(sim).with_gate(), options.nodes)
-        gated = Subject(fleet, fleet.workers(REPLICAS)[0])
-        plain = sim.deployment("plain", REPLICAS)
-        plain.await_pods(REPLICAS)
-        unconcerned = Subject(fleet, plain)
-
-        results = list(with_fresh_costs(gated, options.trials))
-        show("20 of 100 replicas, through the gate", [taken for taken, _ in results])
-        writes = fleet.hub.metrics().count("podcost_gate_writes_total") / options.trials
-        right = sum(right for _, right in results)
-        print(f"  the cheapest went in {right} of {options.trials}; {writes:.1f} writes each; {fleet.hub.decisions()}")
-        show("not opted in, through the gate", list(by_one(unconcerned, options.trials)))
-        sim.api.delete(WEBHOOK)
-        show("no webhook", list(by_one(unconcerned, options.trials)))
+    for case in options.cases:
+        cut, replicas = map(int, case.split("/"))
+        for kind in options.pods:
+            with gated(max(5, replicas // 100)) as fleet:
+                container = environment(100) if kind == "large" else {}
+                subject = Subject(fleet, fleet.workers(replicas, container=container)[0], replicas)
+                title = f"{cut} of {replicas}, {kind}"
+                measure(title, subject, cut, options.trials)
+                measure(f"{title}, reviews not cached", subject, cut, options.trials, cold=True)
+                with busy_core():
+                    measure(f"{title}, a core busy", subject, cut, options.trials)
+                fleet.sim.api.delete(subject.path, propagationPolicy="Orphan")
+    if options.baseline:
+        with gated(5) as fleet:
+            (plain := fleet.sim.deployment("plain", 100)).await_pods(100)
+            unconcerned = Subject(fleet, plain, 100)
+            show("not opted in, through the gate", list(by_one(unconcerned, options.trials)))
+            fleet.sim.api.delete(WEBHOOK)
+            show("no webhook", list(by_one(unconcerned, options.trials)))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,9 @@ from harness.workloads import PORT, settings
 
 NODE = "node1"
 RATES = (10, 20, 30, 50, 80)  # percent of the limit in force, each second
+# Seconds from Ready until the growth begins. At the first, the agent may not yet have seen the container level off; by
+# the second, every start-up is over.
+IDLE_SECONDS = (4, 13)
 TRIALS = 3
 GROWN_MIB = 256
 PODS = 30
@@ -28,7 +31,7 @@ class DefaultInstallation(Installation):
     """The chart's own intervals and budgets, with resizing and no hub."""
 
     def install(self, values: dict[str, str] | None = None) -> None:
-        flags = chart.set_flags({**VALUES, "hub.enabled": "false"})
+        flags = chart.set_flags({**VALUES, "hub.enabled": "false", "hold.enabled": "false"})
         lab.run("helm", "install", "podcost", chart.DIR, "-n", chart.NAMESPACE, "--create-namespace", *flags)
         self.agent(NODE)
 
@@ -43,12 +46,12 @@ def describe_histogram(page: web.Metrics, metric: str) -> str:
     return f"mean {mean * 1000:.0f} ms of {count:g}; half within {half:g} s, all within {whole:g} s"
 
 
-def grow_once(stage: Stage, rate: int, trial: int) -> float | None:
+def grow_once(stage: Stage, idle: int, rate: int, trial: int) -> float | None:
     """The seconds that the growth took; None if it ended in a kill."""
     template = running(f"wait grow {rate} {GROWN_MIB}", sized(memory=64))
-    pod = stage.start(NODE, f"grow-{rate}-{trial}", template, settings(resize_memory="2Gi"))
+    pod = stage.start(NODE, f"grow-{idle}-{rate}-{trial}", template, settings(resize_memory="2Gi"))
     pod.await_ready()
-    time.sleep(2)  # the kubelet is still busy with the start
+    time.sleep(idle)
     pod.go()
     pod.await_waiting()
     took = re.search(r"grew in (\d+) ms", stage.api.get(f"{pod.path}/log"))
@@ -57,15 +60,20 @@ def grow_once(stage: Stage, rate: int, trial: int) -> float | None:
     return int(took[1]) / 1000 if took and not killed else None
 
 
+def grow_ever_faster(stage: Stage, idle: int) -> None:
+    print(f"From a limit of 64Mi to {GROWN_MIB}Mi in use, beginning {idle} s after the pod is Ready")
+    for rate in RATES:
+        survived = [seconds for trial in range(TRIALS) if (seconds := grow_once(stage, idle, rate, trial))]
+        times = ", ".join(f"{seconds:.1f} s" for seconds in survived)
+        print(f"  {rate:3}% of the limit a second: survived {len(survived)} of {TRIALS}  {times}")
+        if not survived:
+            return
+
+
 def growth(api: Api, release: Installation) -> None:
-    print(f"From a limit of 64Mi to {GROWN_MIB}Mi in use")
-    with Stage(api) as stage:
-        for rate in RATES:
-            survived = [seconds for trial in range(TRIALS) if (seconds := grow_once(stage, rate, trial))]
-            times = ", ".join(f"{seconds:.1f} s" for seconds in survived)
-            print(f"  {rate:3}% of the limit a second: survived {len(survived)} of {TRIALS}  {times}")
-            if not survived:
-                break
+    for idle in IDLE_SECONDS:
+        with Stage(api) as stage:
+            grow_ever_faster(stage, idle)
     page = release.metrics(NODE)
     print("  danger to the API's reply (ours):", describe_histogram(page, "podcost_resize_reaction_seconds"))
     print("  reply to the new limit (kubelet):", describe_histogram(page, "podcost_resize_apply_seconds"))
@@ -101,7 +109,7 @@ def footprint(stage: Stage, release: Installation) -> None:
     wait.until(lambda: len(web.scrape(address).series("podcost_pod_probe_success")) >= PODS, "every pod's probe")
     for path, title in (("/cost", "close each connection"), ("/kept", "keep connections alive")):
         for pod in stage.pods():
-            pod.annotate(settings(path=path))
+            pod.annotate(settings(path=path, keep_alive="true" if path == "/kept" else "false"))
         time.sleep(60)  # until the agent has told the sandboxes from the containers, and the kubelet is at rest
         compare_with_kubelet(title, address, pids)
     status = dict(re.findall(r"(\w+):\s+(\d+) kB", lab.on_node(NODE, f"cat /proc/{pids[0]}/status")))

@@ -1,6 +1,7 @@
 """How many agents, cut off from the API server together, spread their requests when it is back.
 
-Each agent is a real process with default flags, on a node with one pod whose cost changes during the outage.
+Each agent is a real process with default flags, on a node with many pods. One of them has a cost, which changes during
+the outage.
 """
 
 import argparse
@@ -15,6 +16,9 @@ from harness.workloads import COST, PORT, settings
 
 def describe(title: str, times: list[float]) -> None:
     """`times` are in seconds, from the start of a period."""
+    if not times:
+        print(f"{title:28}{0:9}")
+        return
     times = sorted(times)
     busiest = max(sum(start <= other < start + 1 for other in times) for start in times)
     spread = "".join(f"{times[int(share * (len(times) - 1))]:9.1f} s" for share in (0, 0.5, 0.9, 1))
@@ -24,6 +28,7 @@ def describe(title: str, times: list[float]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agents", type=int, default=200)
+    parser.add_argument("--pods", type=int, default=30, help="on each node")
     parser.add_argument("--seconds", type=int, nargs="+", default=[2, 60], help="the length of each outage")
     options = parser.parse_args()
 
@@ -32,15 +37,19 @@ def main() -> None:
         gateway = proxy.Proxy(nodes[0].spare_ip(), sim.scratch)
         sim.undo.callback(gateway.close)
         pods = [sim.pod(node, f"worker-{number}", settings(port=PORT), 1) for number, node in enumerate(nodes)]
-        for node in nodes:
+        for number, node in enumerate(nodes):
+            for other in range(options.pods - 1):
+                sim.answers[f"other-{number}-{other}"] = None
+                sim.create_pod(node.name, f"other-{number}-{other}", labels={"other": ""})
             agent = sim.agent(node, env=gateway.env, start=False)
             (agent.account_dir / "ca.crt").write_bytes(gateway.ca_file.read_bytes())
             agent.start()
 
         def await_recovery(cost: int, since: float) -> None:
             def right() -> int:
-                time.sleep(1)  # each look is a list of every pod
-                return Counter(pod["metadata"]["annotations"].get(COST) for pod in sim.live_pods())[str(cost)]
+                time.sleep(1)  # each look is a list
+                workers = sim.api.items(f"/api/v1/namespaces/{sim.namespace}/pods", labelSelector="!other")
+                return Counter(pod["metadata"]["annotations"].get(COST) for pod in workers)[str(cost)]
 
             gateway.await_exchanges(len(pods), since, verb="watch", resource="pods", status=200)
             gateway.await_exchanges(len(pods), since, verb="watch", resource="podcostpolicies", status=200)
@@ -70,6 +79,8 @@ def main() -> None:
             }
             for title, fields in after.items():
                 describe(title, [each.time - back for each in gateway.exchanges(back, **fields)])
+            lists = gateway.exchanges(back, verb="list", resource="pods")
+            describe("  lists past the cache", [each.time - back for each in lists if "Version=" not in each.target])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// The CPU of one probe, from the request to the cost's trend, beside a bare libcurl keep-alive loop. The endpoint is on
+// The CPU of one probe, from the request to the cost's trend, beside a bare libcurl loop. The endpoint is on
 // loopback, in another thread, whose CPU is not counted.
 #include <curl/curl.h>
 
@@ -17,17 +17,20 @@ constexpr int kProbes = 1000;
 
 void serve_endpoint(std::promise<int>& port) {
   net::Loop loop;
+  const net::Lifetime lifetime;
   const auto server = net::Server::listen(loop, {.address = "127.0.0.1:0"},
                                           [&](const net::Incoming& request, const net::Respond& respond) {
                                             respond(net::json_reply(R"({"cost": 42, "queue": {"active": 3}})"));
-                                            if (request.path == "/stop") loop.after(10ms, [&] { loop.stop(); });
+                                            if (request.path == "/stop")
+                                              loop.after(lifetime, 10ms, [&] { loop.stop(); });
                                           });
   port.set_value(server.value().port());
   loop.run();
 }
 
 // The agent starts the probes that fall due in the same second together: with 25 pods, five.
-bool measure_probes(const std::string& url, int together, CURL* easy) {
+bool measure_probes(const std::string& url, int together, bool keep_alive, CURL* easy) {
+  curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, keep_alive ? 0L : 1L);
   net::Loop loop;
   net::Client client(loop, 64);
   cost::Trend trend;
@@ -35,7 +38,7 @@ bool measure_probes(const std::string& url, int together, CURL* easy) {
   std::vector<std::unique_ptr<probes::Poller>> pollers(together);
   for (auto& poller : pollers) {
     poller = std::make_unique<probes::Poller>(
-        probes::Plan{url, 5s, 2s, {*probes::Expression::parse("cost")}}, 0,
+        probes::Plan{url, 5s, 2s, {*probes::Expression::parse("cost")}, keep_alive}, 0,
         probes::Poller::Surroundings{
             .fetch =
                 [&](auto& plan, auto body, auto done) {
@@ -44,7 +47,7 @@ bool measure_probes(const std::string& url, int together, CURL* easy) {
             .now = Clock::now,
             .done =
                 [&](const probes::Poll& poll) {
-                  trend.observe(cost::to_cost(poll.values[0].value_or(0), 1), 42, Clock::now());
+                  trend.observe(cost::to_cost(poll.values[0].value_or(0), 1), 42, 1, Clock::now());
                   good += poll.values[0] == 42 ? 1 : 0;
                   ++finished;
                 }});
@@ -60,8 +63,8 @@ bool measure_probes(const std::string& url, int together, CURL* easy) {
   const Ratio result = compare_cpu(15, ours, [&] {
     for (int i = 0; i < kProbes; ++i) failures += curl_easy_perform(easy) == CURLE_OK ? 0 : 1;
   });
-  fmt::print("{} at a time: {:.1f} us a probe, beside {:.1f} us: {:.2f}x\n", together, 1e6 * result.ours / kProbes,
-             1e6 * result.bare / kProbes, result.ratio);
+  fmt::print("{}, {} at a time: {:.1f} us a probe, beside {:.1f} us: {:.2f}x\n", keep_alive ? "kept alive" : "closed",
+             together, 1e6 * result.ours / kProbes, 1e6 * result.bare / kProbes, result.ratio);
   return good == finished && failures == 0;
 }
 
@@ -78,8 +81,11 @@ int main() {
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(
       easy, CURLOPT_WRITEFUNCTION, +[](char*, size_t, size_t length, void*) { return length; });
-  const bool sound = podcost::bench::measure_probes(base + "/cost", 1, easy) &&
-                     podcost::bench::measure_probes(base + "/cost", 5, easy);
+  bool sound = true;
+  for (const bool keep_alive : {true, false}) {
+    for (const int together : {1, 5})
+      sound = podcost::bench::measure_probes(base + "/cost", together, keep_alive, easy) && sound;
+  }
   curl_easy_setopt(easy, CURLOPT_URL, (base + "/stop").c_str());
   curl_easy_perform(easy);
   curl_easy_cleanup(easy);

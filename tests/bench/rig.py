@@ -1,7 +1,9 @@
 """What the agent's benchmarks share: a simulated cluster, and a process's use of the machine."""
 
+import math
 import os
 import resource
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +29,23 @@ def simulation(delete_pods: bool = True) -> Iterator[Simulation]:
             # One by one: deleting a thousand in one request would time out.
             for pod in sim.live_pods() if delete_pods else ():
                 api.delete(sim.handle(pod).path, gracePeriodSeconds=0)
+
+
+@contextmanager
+def busy_core() -> Iterator[None]:
+    """Other work takes one core, for half an hour at most."""
+    with subprocess.Popen(["timeout", "1800", "sh", "-c", "while :; do :; done"]) as spinner:
+        try:
+            yield
+        finally:
+            spinner.terminate()
+
+
+def show(title: str, milliseconds: list[float], remark: str = "") -> None:
+    ranked = sorted(milliseconds)
+    shares = {"p50": 0.5, "p99": 0.99, "max": 1}
+    figures = (f"{name} {ranked[math.ceil(share * len(ranked)) - 1]:6.1f} ms" for name, share in shares.items())
+    print(f"{title:40}", *figures, remark, sep="  ")
 
 
 @dataclass(frozen=True)

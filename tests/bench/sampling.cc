@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "agent/base/process.h"
-#include "agent/usage/ledger.h"
+#include "agent/kube/usage_codec.h"
+#include "agent/sample/ledger.h"
+#include "agent/sample/pod_sampler.h"
 #include "cgroups/cgroup.h"
 #include "cgroups/tree.h"
 #include "tests/bench/cpu_ratio.h"
@@ -16,8 +18,8 @@ constexpr int kPasses = 5;
 
 struct Container {
   cgroups::Cgroup cgroup;
-  usage::Workload workload;
-  usage::Window window;
+  sample::Workload workload;
+  sample::PodSampler pod;  // of this one container
 };
 
 std::vector<std::string> files_of(const cgroups::Hierarchy& hierarchy, const std::string& path) {
@@ -48,6 +50,9 @@ int measure(const cgroups::Hierarchy& hierarchy) {
     containers.push_back(
         {std::move(*cgroup),
          {"default", "ReplicaSet", fmt::format("workload-{}", i / 2), fmt::format("container-{}", i % 2)}});
+    const std::string& id = found[i % found.size()].container_id;
+    containers.back().pod.container_appeared(id, path, true, std::nullopt, Clock::now());
+    containers.back().pod.name_cgroups({.containers = {{.name = containers.back().workload.container, .id = id}}});
     for (const std::string& name : files_of(hierarchy, path)) files.push_back(cgroups::File::open(name));
   }
   if (containers.empty()) {
@@ -55,7 +60,7 @@ int measure(const cgroups::Hierarchy& hierarchy) {
     return 1;
   }
 
-  usage::Ledger ledger("epoch");
+  sample::Ledger ledger("epoch", kube::encoded_size);
   Instant now = Clock::now();
   const auto bare = [&] {
     cgroups::Buffer buffer;
@@ -67,10 +72,15 @@ int measure(const cgroups::Hierarchy& hierarchy) {
       for (size_t i = 0; i < kPasses * containers.size(); ++i) {
         Container& container = containers[i % containers.size()];
         if (i % containers.size() == 0) now += 1s;
-        const auto& last = container.window.latest();
-        const auto usage = all_busy || !last ? container.cgroup.read() : container.cgroup.read_since(*last);
-        if (const auto sample = usage ? container.window.observe(*usage, now) : std::nullopt)
-          ledger.add(container.workload, *sample, wall_now());
+        for (const sample::ContainerCgroup* due : container.pod.begin_pass(nullptr, now)) {
+          const auto& last = due->window.latest();
+          const auto usage = all_busy || !last ? container.cgroup.read() : container.cgroup.read_since(*last);
+          if (!usage) continue;
+          const sample::Moment at{now, wall_now()};
+          if (const auto sample =
+                  container.pod.read(*due, *usage, std::nullopt, sample::PodSampler::Purpose::sample, at))
+            ledger.add(container.workload, *sample, at.wall);
+        }
       }
     };
     const Ratio result = compare_cpu(21, ours, bare);

@@ -90,7 +90,8 @@ Result<std::map<int64_t, Demand>> read_rows(const std::string& text) {
     if (!time || !cpu || !memory)
       return fail("expected a time, cores and bytes in the row \"{}\"", printable(line, 100));
     Demand& row = rows[std::llround(*time)];
-    row = {std::max(row.millicores, static_cast<float>(*cpu)), std::max(row.bytes, static_cast<float>(*memory))};
+    row = {std::max(row.millicores, static_cast<float>(cpu->count())),
+           std::max(row.bytes, static_cast<float>(memory->count()))};
   }
   return rows;
 }
@@ -100,13 +101,24 @@ Result<std::map<int64_t, Demand>> read_rows(const std::string& text) {
 Trace make_trace(std::string_view kind, int seed) {
   Random random(seed);
   Trace trace(10 * kDaySeconds);
-  const double cpu = log_normal(random, 500, 0.3), memory = log_normal(random, 600.0 * kMiB, 0.3);
+  const double cpu = log_normal(random, 500, 0.3), memory = log_normal(random, to_double(600 * kMiB), 0.3);
   double drift = 0, height = 0;
   int64_t next = 0, until = 0;
   for (int64_t second = 0; second < std::ssize(trace); ++second) {
     drift = 0.999 * drift + gauss(random, 0, 0.0005);  // about 1%, over a quarter of an hour
     const double day =
         kind == "daily cycle" ? std::sin(2 * std::numbers::pi * static_cast<double>(second) / kDaySeconds) : 0;
+    if (kind == "rare bursts") {
+      // About twice a day, for some minutes, to around ten times the usual use and at times to forty.
+      if (next == 0 || second >= next) {
+        until = next == 0 ? 0 : second + static_cast<int64_t>(log_normal(random, 300, 1));
+        next = until + 1 + static_cast<int64_t>(exponential(random, kDaySeconds / 2.0));
+        height = log_normal(random, 10, 0.7);
+      }
+      trace[second] = {static_cast<float>((second < until ? 2 : 1) * cpu * std::max(0.0, gauss(random, 1, 0.05))),
+                       static_cast<float>((second < until ? height : 1) * memory * (1 + drift))};
+      continue;
+    }
     if (second >= next) {
       until = second + (kind == "short jobs" ? 20 : 5);
       next = until + static_cast<int64_t>(exponential(random, 900));
@@ -121,19 +133,26 @@ Trace make_trace(std::string_view kind, int seed) {
   return trace;
 }
 
-Result<Trace> parse_trace(std::string_view csv) {
+Result<std::map<int64_t, Demand>> parse_rows(std::string_view csv) {
   std::string text;
   probes::Transcoder decoder([&](std::string_view piece) {
     for (const char c : piece) text += c == '\r' ? '\n' : c;
     return probes::Trouble();
   });
   if (decoder.feed(csv) || decoder.finish()) return fail("the file ends in the middle of a character");
-  const auto rows = read_rows(text);
+  auto rows = read_rows(text);
   if (!rows) return tl::make_unexpected(rows.error());
   if (rows->size() < 2) return fail("expected at least two rows of time, CPU and memory");
   const int64_t first = rows->begin()->first;
   if (rows->rbegin()->first - first > kMaxTraceSeconds)
     return fail("the trace is longer than {} days", kMaxTraceSeconds / kDaySeconds);
+  return rows;
+}
+
+Result<Trace> parse_trace(std::string_view csv) {
+  const auto rows = parse_rows(csv);
+  if (!rows) return tl::make_unexpected(rows.error());
+  const int64_t first = rows->begin()->first;
   Trace trace;
   for (const auto& [time, demand] : *rows) {
     trace.resize(time - first, trace.empty() ? demand : Demand(trace.back()));

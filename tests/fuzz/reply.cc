@@ -11,7 +11,9 @@ namespace {
 // Nothing for a bad reply.
 std::vector<std::optional<double>> values_in(std::string_view reply, size_t piece_size, const Listener& listener) {
   static const std::vector<Reading> kWanted =
-      Expression::parse(R"(cost + a + a.b + a[0] + a[*].b + [*][*] + ["é"] + a{b="c"} + a{b!="c",d=""} + a_total)")
+      Expression::parse(R"(cost + a + a.b + a[0] + a[*].b + [*][*] + ["é"] + a{b="c"} + a{b!="c",d=""} + a_total
+          + ["a b"] + a:b + count(a) + count(a[*].b) + min(a) + max(a[*].b) + a{b=~"c.*|[0-9]+"} + a[*]{c!~"d?"}.b
+          + a[*].b{c="d"} + count([*]{b="c"}) + a{b!=""}[*]{c="d"}.b[*]{c="d"})")
           ->readings();
   ReplyReader reader(kWanted, listener);
   feed_in_pieces(reply, piece_size, [&](std::string_view piece) { return reader.feed(piece); });

@@ -1,10 +1,12 @@
 // The input is a watch stream and a list. Each object in it is read as every kind that podcost watches.
 #include "agent/base/json.h"
-#include "agent/cost/marks.h"
+#include "agent/cost/patch.h"
+#include "agent/kube/autoscaler_codec.h"
 #include "agent/kube/decode.h"
 #include "agent/kube/splitter.h"
+#include "agent/kube/usage_codec.h"
+#include "agent/recommend/recommend.h"
 #include "agent/settings/settings.h"
-#include "agent/usage/recommend.h"
 #include "tests/fuzz/fuzz.h"
 
 using namespace podcost;
@@ -22,30 +24,32 @@ std::vector<std::string> objects_in(std::string_view text, Stream stream, size_t
 }
 
 void read_as_pod_and_policy(const Json& object) {
-  const kube::Pod pod = kube::decode_pod(object, kube::kDeletionCostKey);
-  const kube::Policy policy = kube::decode_policy(object);
+  const model::Pod pod = kube::decode_pod(object, model::kDeletionCostKey);
+  const model::Policy policy = kube::decode_policy(object);
   const settings::Settings resolved = settings::resolve(pod, policy.pods.matches(pod.labels) ? &policy : nullptr);
   require(resolved.interval >= 1s && resolved.path.starts_with('/'), "settings are within their limits");
-  const cost::Marks marks{.cost_is = cost::Marks::CostIs::withdrawn};
-  for (const auto& [key, value] : cost::changes_for(pod, marks, kube::kDeletionCostKey)) {
-    require(cost::written_by_podcost(pod, key), "only what podcost wrote is removed");
+  const model::PodPatch patch =
+      cost::patch_for(pod, {.cost_is = cost::Wanted::CostIs::withdrawn}, model::kDeletionCostKey);
+  for (const auto& [key, value] : patch.annotations) {
+    require(pod.written_by_podcost(key), "only what podcost wrote is removed");
   }
-  const kube::Autoscalers autoscalers{{kube::decode_vpa(object)}, {kube::decode_hpa(object)}};
-  autoscalers.owner_of_request(pod, "app", kube::Resource::cpu);
+  const model::Autoscalers autoscalers{{kube::decode_vpa(object)}, {kube::decode_hpa(object)}};
+  autoscalers.owner_of_request(pod, "app", model::Resource::cpu);
 }
 
 void read_as_node_usage(const Json& object) {
   constexpr WallTime kNow{1'700'049'600s};
-  const usage::Report report = usage::decode_report(at(object, "status"));
-  usage::History history;
-  for (const usage::WorkloadUsage& entry : report.workloads) history.merge(report.epoch, entry, kNow);
+  const sample::Report report = kube::decode_node_usage(object);
+  recommend::History history;
+  for (const sample::WorkloadUsage& entry : report.workloads) history.merge(report.epoch, entry, kNow);
   history.expire(kNow);
   for (const auto& [name, container] : history.containers()) {
-    const auto advised = usage::recommend(container, {}, kNow).advice;
-    for (const auto& advice : {advised.cpu, advised.memory}) {
+    const auto advised = recommend::recommend(container, {}, kNow).advice;
+    model::for_each_resource([&](auto resource) {
+      const auto& advice = advised[resource];
       require(!advice || (advice->lower > 0 && advice->lower <= advice->target && advice->target <= advice->upper),
               "a target lies within its bounds");
-    }
+    });
   }
 }
 

@@ -75,6 +75,7 @@ class Loopback : public testing::Test {
 
   Loop loop;
   Client client{loop, 4};
+  Lifetime lifetime;
 };
 
 }  // namespace podcost::net

@@ -7,12 +7,15 @@
 #include <filesystem>
 #include <fstream>
 
-#include "agent/kube/objects.h"
+#include "agent/model/objects.h"
 
 namespace podcost {
 
 inline constexpr Instant kStart{1000h};
 inline constexpr WallTime kNoon{1'700'049'600s};  // 2023-11-15T12:00:00Z
+
+inline void PrintTo(Bytes bytes, std::ostream* out) { *out << bytes.count() << " bytes"; }
+inline void PrintTo(Millicores cpu, std::ostream* out) { *out << cpu.count() << "m"; }
 
 inline auto Says(const std::string& part) { return testing::HasSubstr(part); }
 
@@ -49,7 +52,9 @@ class Folder {
 };
 
 // A running pod of the Deployment `web`, with one container, `app`.
-inline kube::Pod running_pod() {
+inline model::Size<Bytes> mib(int64_t request, int64_t limit) { return {request * kMiB, limit * kMiB}; }
+
+inline model::Pod running_pod() {
   return {.uid = "uid-1",
           .ns = "shop",
           .name = "web-5d8f-abcde",
@@ -57,8 +62,8 @@ inline kube::Pod running_pod() {
           .owner = {"ReplicaSet", "web-5d8f", "uid-0"},
           .node = "node-1",
           .containers = {{.name = "app", .ports = {{"http", 8080}}, .running = true}},
-          .phase = kube::Pod::Phase::running,
-          .qos = kube::Pod::Qos::burstable,
+          .phase = model::Pod::Phase::running,
+          .qos = model::Pod::Qos::burstable,
           .ready = true};
 }
 

@@ -1,0 +1,12 @@
+sources = files(
+  'encoding.cc',
+  'exposition.cc',
+  'files.cc',
+  'json.cc',
+  'log.cc',
+  'quantity.cc',
+  'text.cc',
+  'time.cc',
+)
+uses = []
+needs = [fmt, json, openssl, dependency('libcurl'), dependency('spdlog'), dependency('prometheus-cpp-core')]

@@ -1,0 +1,60 @@
+#include "agent/cli/arranging.h"
+
+#include "agent/kube/requests.h"
+
+namespace podcost::cli {
+namespace {
+
+// For the owner's controller to see new costs in its own cache.
+constexpr auto kControllerLag = 250ms;
+// A round follows another only where a write has failed.
+constexpr int kMostRounds = 5;
+
+// A user may not be able to read policies, so the agents say what the settings are. A pod whose agent was not heard is
+// taken to be like its siblings.
+settings::Settings settings_of(const model::Pod& pod, const Views& views) {
+  const protocol::PodView* view = view_of(views, pod);
+  if (view == nullptr && views.empty()) return settings::resolve(pod, nullptr);
+  if (view == nullptr) view = &views.begin()->second;
+  return {
+      .costed = !view->publish.empty(), .on_scale_down = view->publish == "OnScaleDown", .tie_break = view->tie_break};
+}
+
+}  // namespace
+
+std::vector<std::string> arrange(kube::Api& api, Fleet& fleet, const std::vector<model::Pod>& pods, const Views& views,
+                                 size_t victims, const std::string& cost_key, bool dry_run) {
+  scaledown::Arrangement arrangement(cost_key);
+  std::vector<const model::Pod*> pointers;
+  for (const model::Pod& pod : pods) {
+    arrangement.expect(pod, settings_of(pod, views));
+    pointers.push_back(&pod);
+  }
+  for (const auto& [node, view] : fleet.nodes()) protocol::tell_arrangement(arrangement, node, view);
+  auto step = arrangement.next(pointers, victims);
+  if (dry_run || step.writes.empty()) return step.victims;
+  for (int round = 0; round < kMostRounds && !step.writes.empty(); ++round) {
+    std::map<std::string, protocol::Order> orders;
+    for (const auto& [node, writes] : step.writes)
+      orders[node] = {.uids = writes.corrections, .victims = writes.marks, .mark = step.mark};
+    auto results = fleet.publish(orders);
+    for (const auto& [node, order] : orders) protocol::tell_arrangement(arrangement, order, results[node]);
+    step = arrangement.next(pointers, victims);
+  }
+  kube::pause_for(api.loop(), kControllerLag);
+  return step.victims;
+}
+
+void publish_true_costs(kube::Api& api, Fleet& fleet, const std::vector<model::Pod>& pods, const Views& views) {
+  std::map<std::string, protocol::Order> orders;
+  for (const model::Pod& pod : pods) {
+    const protocol::PodView* view = view_of(views, pod);
+    if (view != nullptr && view->offered && view->offered != view->published && !view->hold)
+      orders[pod.node].uids.push_back(pod.uid);
+  }
+  if (orders.empty()) return;
+  fleet.publish(orders);
+  kube::pause_for(api.loop(), kControllerLag);
+}
+
+}  // namespace podcost::cli

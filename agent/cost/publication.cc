@@ -1,0 +1,238 @@
+#include "agent/cost/publication.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace podcost::cost {
+namespace {
+
+// The gate's deadline, and as long again for the controller to act.
+constexpr auto kGateQuiet = 2s;
+// After an unclear end, the watch gets a moment to show whether the write went through.
+constexpr auto kPauseAfterFailure = 1s;
+// A refusal lasts until a person mends something. The pause doubles this many times, to about five minutes.
+constexpr auto kPauseAfterRefusal = 10s;
+constexpr int kMostDoublings = 5;
+// A dry run changes nothing, so it would say the same at every probe.
+constexpr auto kDryRunPause = 5min;
+
+uint64_t fingerprint_of(const model::Annotations& annotations) {
+  uint64_t sum = 0;
+  for (const auto& [key, annotation] : annotations) sum += stable_hash(key) * (2 * stable_hash(annotation.value) + 1);
+  return sum;
+}
+
+std::optional<std::string> text_of(const model::Annotation* annotation) {
+  return annotation != nullptr ? std::optional(annotation->value) : std::nullopt;
+}
+
+}  // namespace
+
+Publication::Publication(const Terms& terms, const model::Pod& pod, WallTime wall, Instant now)
+    : terms_(terms), budget_(terms.allowance, now), cost_text_(text_of(pod.annotation(terms.cost_key))) {
+  take_annotations(pod, now);
+  if (!pod.state.mark) return;
+  const Duration age = std::clamp<std::chrono::seconds>(wall - pod.state.mark->since, 0s, 1h);
+  mark_ = {pod.cost(terms.cost_key), *pod.state.mark, now + kMarkLifetime - age};
+}
+
+void Publication::take_annotations(const model::Pod& pod, Instant now) {
+  using Writer = model::Annotation::Writer;
+  const model::Annotation* cost = pod.annotation(terms_.cost_key);
+  const bool changed = std::exchange(cost_text_, text_of(cost)) != text_of(cost);
+  // Without managedFields, a write of ours can land that the state on the pod does not record.
+  const bool just_written = cost != nullptr && cost->manager.empty() &&
+                            (lane(Lane::routine).cost == cost->value || lane(Lane::pressing).cost == cost->value);
+  const bool ours = just_written || pod.written_by_podcost(terms_.cost_key);
+  // The pod's creator can be a later writer too, but only a watcher can tell.
+  foreign_ = cost != nullptr && !ours && (cost->writer == Writer::other || changed || foreign_);
+  claims_cost_ = ours || (claims_cost_ && !foreign_ && cost != nullptr && cost->writer == Writer::unknown);
+  if (foreign_) lane(Lane::routine).cost = lane(Lane::pressing).cost = std::nullopt;
+  const Cost unmarked = pod.unmarked_cost(terms_.cost_key);
+  if (std::exchange(unmarked_cost_, unmarked) != unmarked) trend_.published();
+  const uint64_t fingerprint = fingerprint_of(pod.annotations);
+  if (std::exchange(fingerprint_, fingerprint) != fingerprint && std::exchange(token_in_doubt_, false) &&
+      !lane(Lane::routine).in_flight) {
+    budget_.take(now);
+  }
+}
+
+void Publication::measured(Cost cost, const model::Pod& pod, Instant now) {
+  trend_.observe(cost, pod.unmarked_cost(terms_.cost_key), budget_.tokens(now) / budget_.burst(), now);
+}
+
+void Publication::mark(Cost cost, const model::Pod& pod, WallTime wall, Instant now) {
+  correction_.reset();
+  const bool same = mark_ && mark_->cost == cost;
+  mark_ = {cost, same ? mark_->stored : model::Mark{pod.unmarked_cost(terms_.cost_key), wall}, now + kMarkLifetime};
+  lane(Lane::pressing).not_before = kLongAgo;
+}
+
+void Publication::correct(Cost cost) {
+  give_up();
+  if (ended_mark_ && ended_mark_->cost == cost) ended_mark_.reset();
+  correction_ = cost;
+  lane(Lane::pressing).not_before = kLongAgo;
+}
+
+void Publication::give_up() {
+  correction_.reset();
+  if (!duties_.state.hold) end_mark();
+}
+
+void Publication::end_mark() {
+  if (mark_) ended_mark_ = std::exchange(mark_, std::nullopt);
+}
+
+// A routine write that a mark has overtaken replaces the state that records the mark, and may leave its cost behind.
+std::optional<Cost> Publication::cost_beneath_mark(const model::Pod& pod) const {
+  if (pod.state.mark) return pod.state.mark->replaced;
+  if (ended_mark_ && pod.cost(terms_.cost_key) == ended_mark_->cost) return ended_mark_->stored.replaced;
+  return std::nullopt;
+}
+
+bool Publication::follows_cost() const {
+  return duties_.costed && duties_.continuous && !foreign_ && trend_.estimate();
+}
+
+model::PodPatch Publication::patch(const model::Pod& pod, bool with_estimate) const {
+  Wanted wanted{.claims_cost = claims_cost_,
+                .protect = duties_.protect,
+                .karpenter_value = duties_.karpenter_value,
+                .state = duties_.state};
+  std::optional<Cost> cost = correction_;
+  if (mark_) {
+    cost = mark_->cost;
+    wanted.state.mark = mark_->stored;
+  } else if (!cost && follows_cost() && (with_estimate || cost_beneath_mark(pod))) {
+    cost = trend_.estimate();
+  } else if (!cost && !foreign_) {
+    cost = cost_beneath_mark(pod);
+  }
+  wanted.cost_is = !duties_.costed ? Wanted::CostIs::withdrawn : cost ? Wanted::CostIs::set : Wanted::CostIs::kept;
+  wanted.cost = cost.value_or(0);
+  model::PodPatch result = patch_for(pod, wanted, terms_.cost_key);
+  // A state that came with the pod stays its creator's if podcost writes the same text. Writing it again is no cure.
+  const bool unreadable = pod.annotation(model::kStateKey) != nullptr && !pod.written_by_podcost(model::kStateKey);
+  if (unreadable && result.state == stored_state_) result.state.reset();
+  return result;
+}
+
+Need Publication::routine_need(const model::Pod& pod, const model::PodPatch& owed, Instant now) const {
+  Need need = Need::none;
+  if (follows_cost() && !mark_)
+    need = trend_.need(pod.cost(terms_.cost_key), budget_.tokens(now) / budget_.burst(), now);
+  if (owed.empty()) return need;
+  // Only the release of an idle pod is lazy. Any other unpins a node, and an opted-out pod needs no reserve.
+  const bool moves_protection =
+      owed.annotations.contains(model::kSafeToEvictKey) || owed.annotations.contains(model::kDoNotDisruptKey);
+  const bool urgent = !duties_.costed || pins_unduly() || (moves_protection && duties_.state.protected_since);
+  return std::max(need, urgent ? Need::urgent : Need::routine);
+}
+
+void Publication::review(const model::Pod& pod, Duties duties, Instant now) {
+  take_annotations(pod, now);
+  if (duties_.costed && !duties.costed) trend_ = {};
+  duties_ = std::move(duties);
+  // A cost whose writer nobody knows is taken over, as one from the template is.
+  if (const model::Annotation* cost = pod.annotation(terms_.cost_key); cost != nullptr && duties_.costed && !foreign_)
+    claims_cost_ = claims_cost_ || cost->writer == model::Annotation::Writer::unknown;
+  overdue_since_ = pod.is_protected() && !duties_.protect ? std::optional(overdue_since_.value_or(now)) : std::nullopt;
+  if (mark_ && duties_.state.hold) mark_->until = now;  // it lasts just as long as the hold
+  if (mark_ && now >= mark_->until && !duties_.state.hold) end_mark();
+  if (foreign_ || !duties_.costed || !pod.active()) {
+    mark_.reset();
+    ended_mark_.reset();
+    correction_.reset();
+  }
+  // From now on, the same number is the pod's own cost.
+  if (ended_mark_ && follows_cost() && trend_.estimate() == ended_mark_->cost) ended_mark_.reset();
+
+  const model::PodPatch owed = pod.active() ? patch(pod, false) : model::PodPatch{};
+  const bool moves_cost =
+      (mark_ || correction_ || cost_beneath_mark(pod)) && owed.annotations.contains(terms_.cost_key);
+  const bool moves_deletion = owed.state && (owed.state->mark != pod.state.mark || owed.state->hold != pod.state.hold);
+  pressing_ = (moves_cost || moves_deletion) && !terms_.dry_run;
+  if (!pressing_) correction_.reset();
+
+  if (need_ == Need::none) needed_since_ = now;
+  need_ = pod.active() && !pressing_ ? routine_need(pod, owed, now) : Need::none;
+  if (need_ == Need::none) counted_as_held_ = false;
+  if (need_ != Need::none && !lane(Lane::routine).in_flight && time_to_token(now) > 0s &&
+      !std::exchange(counted_as_held_, true))
+    ++times_held_;
+}
+
+std::optional<Claim> Publication::claim(const model::Pod& pod, Instant now) const {
+  const Writing& routine = lane(Lane::routine);
+  const bool must_wait = routine.in_flight || lane(Lane::pressing).in_flight || now < routine.not_before ||
+                         now - quiet_since_ < kGateQuiet;
+  if (need_ == Need::none || must_wait || budget_.tokens(now) < tokens_needed(need_, budget_.burst()))
+    return std::nullopt;
+  const double error =
+      follows_cost() ? relative_error(*trend_.estimate(), pod.cost(terms_.cost_key)) : kUnmeasuredError;
+  if (pins_unduly()) return Claim{pod.ns, Claim::Rank::urgent, 1, needed_since_};
+  const bool urgent = need_ == Need::urgent && duties_.costed;
+  return Claim{pod.ns, urgent ? Claim::Rank::urgent : Claim::Rank::routine, error, needed_since_};
+}
+
+model::PodPatch Publication::write(Lane which, const model::Pod& pod, Instant now) {
+  model::PodPatch result = patch(pod, which == Lane::routine);
+  if (which == Lane::routine) {
+    need_ = Need::none;
+    counted_as_held_ = false;
+    if (result.empty() || !budget_.take(now)) return {};
+    if (terms_.dry_run) {
+      lane(which).not_before = now + kDryRunPause;
+      return result;
+    }
+    fingerprint_at_write_ = fingerprint_;
+    if (result.annotations.contains(terms_.cost_key)) cost_in_flight_ = follows_cost() ? *trend_.estimate() : 0;
+  }
+  lane(which).in_flight = !result.empty();
+  lane(which).state = result.state;
+  if (const auto cost = result.annotations.find(terms_.cost_key); cost != result.annotations.end())
+    lane(which).cost = cost->second;
+  return result;
+}
+
+void Publication::finished(Lane which, Outcome outcome, Instant now) {
+  Writing& writing = lane(which);
+  writing.in_flight = false;
+  if (which == Lane::routine) {
+    cost_in_flight_.reset();
+    // Or a few seconds' outage would leave a busy pod looking idle for minutes. The token is taken again if the watch
+    // shows that the write went through after all.
+    const bool left_no_trace = outcome != Outcome::stored && fingerprint_ == fingerprint_at_write_;
+    if (left_no_trace) budget_.give_back();
+    token_in_doubt_ = left_no_trace && outcome == Outcome::unclear;
+  } else if (outcome != Outcome::stored) {
+    give_up();
+  }
+  if (outcome == Outcome::stored) {
+    writing.refusals = 0;
+    if (writing.state) stored_state_ = writing.state;
+  } else if (outcome == Outcome::refused) {
+    writing.not_before = now + kPauseAfterRefusal * (1 << std::min(writing.refusals++, kMostDoublings));
+  } else {
+    writing.not_before = now + kPauseAfterFailure;
+  }
+}
+
+const char* Publication::describe(const model::Pod& pod, std::optional<Cost> measured, Instant now) const {
+  if (!duties_.costed) return "the pod has not opted in";
+  if (foreign_) return "another writer holds the annotation";
+  if (pod.state.mark) return "the pod is marked as the next to go";
+  if (!measured) return "there is no cost yet";
+  if (*measured == pod.cost(terms_.cost_key)) return "it is up to date";
+  if (terms_.dry_run) return "the agent runs with --dry-run";
+  if (!duties_.continuous) return "publish is OnScaleDown, so it is written only when a scale-down needs it";
+  if (lane(Lane::routine).refusals > 0)
+    return "the API server refuses the agent's writes; see the pod's WriteRefused Event";
+  if (need_ == Need::none) return "it is near enough, or has not been off for long enough, to be worth a write";
+  if (budget_.tokens(now) < 1) return "the pod's write budget is spent";
+  if (time_to_token(now) > 0s) return "the pod's last write in the budget is kept for turning busy";
+  return kWaitsForNodeBudget;
+}
+
+}  // namespace podcost::cost

@@ -1,0 +1,138 @@
+// Keeps one pod's annotations as they should be: says when a write is due, and what it must hold.
+//
+// A routine write follows the cost and the protection, within the pod's budget and when the node's grants it. A
+// pressing one serves a deletion that is under way, and waits for neither: a mark, its taking back, a correction, a
+// hold. One of each can be in flight. Whichever lands last, the next review sees what is still wrong.
+#pragma once
+
+#include "agent/cost/budget.h"
+#include "agent/cost/patch.h"
+#include "agent/cost/trend.h"
+
+namespace podcost::cost {
+
+inline constexpr const char* kWaitsForNodeBudget = "a write waits for the node's budget";
+
+// The scale-down that a mark serves follows within a second or two. This leaves ten seconds to be rid of it within 30.
+inline constexpr Duration kMarkLifetime = 20s;
+
+class Publication {
+ public:
+  struct Terms {
+    std::string cost_key = model::kDeletionCostKey;
+    Allowance allowance = Limits{}.pod;
+    bool dry_run = false;
+  };
+  // What the rest of the agent wants on the pod.
+  struct Duties {
+    bool costed = true;
+    bool continuous = true;
+    bool protect = false;
+    bool may_protect = true;  // or a protection is a leftover of other settings
+    std::string karpenter_value = "true";
+    model::State state;  // but for the mark
+  };
+  enum class Lane { routine, pressing };
+  enum class Outcome { stored, refused, failed, unclear };  // the last may have been applied
+
+  // Takes over a mark that an earlier agent left. `terms` must outlive it.
+  Publication(const Terms& terms, const model::Pod& pod, WallTime wall, Instant now);
+
+  // These take effect at the next review.
+  void measured(Cost cost, const model::Pod& pod, Instant now);
+  void mark(Cost cost, const model::Pod& pod, WallTime wall, Instant now);
+  void correct(Cost cost);
+  // Forgets a correction, and a mark that is not a hold's.
+  void give_up();
+  // The gate is arranging an order, which a routine write could upset.
+  void keep_quiet(Instant now) { quiet_since_ = now; }
+
+  // To be called after any change: of the pod, of the duties, of the time.
+  void review(const model::Pod& pod, Duties duties, Instant now);
+
+  // On the node's budget, if a routine write is due and the pod's own budget allows it.
+  std::optional<Claim> claim(const model::Pod& pod, Instant now) const;
+  bool is_pressing(Instant now) const {
+    return pressing_ && !lane(Lane::pressing).in_flight && now >= lane(Lane::pressing).not_before;
+  }
+  // Unless the patch is empty, or this is a dry run, finished() must follow.
+  model::PodPatch write(Lane lane, const model::Pod& pod, Instant now);
+  void finished(Lane lane, Outcome outcome, Instant now);
+
+  // Another writer holds the cost.
+  bool is_foreign() const { return foreign_; }
+  bool is_due() const { return need_ != Need::none; }
+  // Nothing pressing is wanted, or on its way.
+  bool is_settled() const { return !pressing_ && !lane(Lane::pressing).in_flight; }
+  // A pressing write has failed, and the next must wait.
+  bool is_pausing(Instant now) const { return now < lane(Lane::pressing).not_before; }
+  // Time alone can change nothing.
+  bool is_at_rest() const { return !is_due() && !pressing_ && !mark_ && !duties_.state.protected_since; }
+  // A write is wanted, and the last was refused.
+  bool is_refused() const {
+    return (is_due() && lane(Lane::routine).refusals > 0) || (pressing_ && lane(Lane::pressing).refusals > 0);
+  }
+  // For how long the pod has had a protection that it should not have.
+  Duration overdue(Instant now) const { return now - overdue_since_.value_or(now); }
+  // The cost that a routine write is bringing.
+  std::optional<Cost> cost_in_flight() const { return cost_in_flight_; }
+  Duration time_to_token(Instant now) const { return budget_.time_until(tokens_needed(need_, budget_.burst()), now); }
+  // How often a write has had to wait for the pod's budget.
+  int64_t times_held() const { return times_held_; }
+  // For people: why the published cost is what it is.
+  const char* describe(const model::Pod& pod, std::optional<Cost> measured, Instant now) const;
+
+ private:
+  struct Mark {
+    Cost cost = 0;
+    model::Mark stored;
+    Instant until;
+  };
+  struct Writing {
+    bool in_flight = false;
+    Instant not_before = kLongAgo;
+    int refusals = 0;
+    std::optional<model::State> state;  // of the last write
+    std::optional<std::string> cost;    // the last that it wrote
+  };
+  const Writing& lane(Lane which) const { return lanes_.at(static_cast<size_t>(which)); }
+  Writing& lane(Lane which) { return lanes_.at(static_cast<size_t>(which)); }
+
+  void take_annotations(const model::Pod& pod, Instant now);
+  void end_mark();
+  std::optional<Cost> cost_beneath_mark(const model::Pod& pod) const;
+  bool follows_cost() const;
+  bool pins_unduly() const { return overdue_since_ && (duties_.state.protected_since || !duties_.may_protect); }
+  model::PodPatch patch(const model::Pod& pod, bool with_estimate) const;
+  Need routine_need(const model::Pod& pod, const model::PodPatch& owed, Instant now) const;
+
+  const Terms& terms_;
+  Duties duties_;
+  Trend trend_;
+  Bucket budget_;
+  std::optional<Mark> mark_;
+  std::optional<Mark> ended_mark_;
+  std::optional<Cost> correction_;
+
+  // The annotations as last seen.
+  uint64_t fingerprint_ = 0;
+  std::optional<std::string> cost_text_;
+  Cost unmarked_cost_ = 0;
+  bool foreign_ = false;
+  bool claims_cost_ = false;  // it is podcost's, although the pod does not show it
+  std::optional<Instant> overdue_since_;
+
+  Need need_ = Need::none;
+  Instant needed_since_;
+  bool pressing_ = false;
+  Instant quiet_since_ = kLongAgo;
+  std::array<Writing, 2> lanes_;
+  std::optional<Cost> cost_in_flight_;
+  uint64_t fingerprint_at_write_ = 0;
+  bool token_in_doubt_ = false;  // it was given back, but the write may have been applied
+  std::optional<model::State> stored_state_;
+  bool counted_as_held_ = false;
+  int64_t times_held_ = 0;
+};
+
+}  // namespace podcost::cost

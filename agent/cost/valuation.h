@@ -1,0 +1,68 @@
+// What one pod's probes amount to: its value and cost, its metrics, and its protection.
+#pragma once
+
+#include "agent/cost/cost.h"
+#include "agent/cost/protection.h"
+#include "agent/settings/settings.h"
+#include "probes/poller.h"
+
+namespace podcost::cost {
+
+class Valuation {
+ public:
+  struct Terms {
+    std::string cost_key = model::kDeletionCostKey;
+    Duration failure_hold = 5min;
+    Duration protect_release_delay = 1min;
+  };
+  struct Metric {
+    double value = 0;
+    Instant time;
+  };
+
+  // Goes on with the protection that an earlier agent recorded on the pod. `terms` must outlive it.
+  Valuation(const Terms& terms, const model::Pod& pod, WallTime wall, Instant now);
+
+  // The cost expression, if there is one, and then the metrics': the order of a poll's values.
+  static std::vector<probes::Expression> expressions(const settings::Settings& settings);
+
+  void settings_changed(const settings::Settings& settings);
+  // The pod is asked something else from now on, or nothing.
+  void restart_probing(Instant now);
+  void polled(const model::Pod& pod, const settings::Settings& settings, const probes::Poll& poll, WallTime wall,
+              Instant now);
+
+  const std::string& cost_key() const { return terms_.cost_key; }
+  std::optional<double> value() const { return value_; }
+  std::optional<Cost> cost() const { return cost_; }
+  // "probe", "held" or "default".
+  const char* source(const settings::Settings& settings, Instant now) const;
+  // False if the cost is only the 0 that stands in for a pod that does not answer.
+  bool is_known(const settings::Settings& settings, Instant now) const;
+  const LastValue& last_value() const { return last_value_; }
+  const Protection& protection() const { return protection_; }
+
+  std::optional<Instant> polled_at() const { return polled_at_; }
+  probes::Outcome outcome() const { return outcome_; }
+  // For how long the pod has been Ready with every probe failing.
+  Duration failing_for(Instant now) const { return now - well_at_; }
+  // Those of the last poll. After a poll that got no reply, those from before it, for as long as a cost is held.
+  const std::map<std::string, Metric>& metrics() const { return metrics_; }
+
+ private:
+  void take_metrics(const settings::Settings& settings, const probes::Poll& poll, std::optional<double> value,
+                    Instant now);
+  void update_cost(const model::Pod& pod, const settings::Settings& settings, WallTime wall, Instant now);
+
+  const Terms& terms_;
+  LastValue last_value_;
+  Protection protection_;
+  std::optional<double> value_;
+  std::optional<Cost> cost_;
+  std::optional<Instant> polled_at_;
+  probes::Outcome outcome_ = probes::Outcome::ok;
+  Instant well_at_;
+  std::map<std::string, Metric> metrics_;
+};
+
+}  // namespace podcost::cost

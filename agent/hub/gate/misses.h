@@ -1,0 +1,26 @@
+// Tells a workload when the gate could not choose its victims.
+#pragma once
+
+#include <set>
+
+#include "agent/base/bucket.h"
+#include "agent/kube/api.h"
+#include "agent/model/objects.h"
+
+namespace podcost::hub {
+
+class Misses {
+ public:
+  explicit Misses(kube::Api& api);
+
+  void tell_if_missed(const model::Subject& workload, std::string_view decision);
+
+ private:
+  kube::Api& api_;
+  Bucket budget_;
+  int64_t period_ = 0;
+  std::set<std::string> told_;  // in this period
+  net::Lifetime lifetime_;
+};
+
+}  // namespace podcost::hub

@@ -1,0 +1,34 @@
+// Keeps the workloads' lessons in a ConfigMap, so that they outlast the nodes that learnt them.
+//
+// Every hub reads it, merges it with what it knows, and writes it if that adds anything. So none has to lead.
+#pragma once
+
+#include "agent/kube/api.h"
+#include "agent/sample/lessons.h"
+
+namespace podcost::hub {
+
+class LessonStore {
+ public:
+  // Writes are at least `interval` apart.
+  LessonStore(kube::Api& api, Duration interval);
+
+  void merge(const sample::LessonsByWorkload& reported);
+  const sample::Lessons& lessons() const { return lessons_; }
+
+ private:
+  void synchronise();
+  void loaded(const kube::Reply& reply);
+  void retry(const kube::Reply& reply);
+
+  kube::Api& api_;
+  Duration interval_;
+  sample::Lessons lessons_;
+  bool has_news_ = true;
+  Instant not_before_ = kLongAgo;
+  kube::Backoff backoff_{1s, 5min};
+  net::Timer timer_;
+  net::Lifetime lifetime_;
+};
+
+}  // namespace podcost::hub

@@ -1,0 +1,6 @@
+sources = files(
+  'certs.cc',
+  'cleanup.cc',
+)
+uses = ['protocol']
+needs = []

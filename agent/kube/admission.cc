@@ -1,0 +1,57 @@
+#include "agent/kube/admission.h"
+
+#include "agent/base/json.h"
+#include "agent/kube/decode.h"
+
+namespace podcost::kube {
+namespace {
+
+Scaling decode_scaling(const Json& request) {
+  const Json& old = at(request, "oldObject");
+  const bool is_replica_set = text_at(request, "resource.resource") != "replicationcontrollers";
+  Scaling scaling{.owner_uid = text_at(old, "metadata.uid"),
+                  .generation = static_cast<uint64_t>(integer_at(old, "metadata.generation")),
+                  .from = integer_at(old, "spec.replicas"),
+                  .to = integer_at(request, "object.spec.replicas")};
+  const std::string ns = text_at(request, "namespace");
+  const model::Owner above = decode_controller(old);
+  scaling.workload = !above.uid.empty() ? model::Subject{above.api_version, above.kind, ns, above.name, above.uid}
+                                        : model::Subject{is_replica_set ? "apps/v1" : "v1",
+                                                         is_replica_set ? "ReplicaSet" : "ReplicationController", ns,
+                                                         text_at(request, "name"), scaling.owner_uid};
+  return scaling;
+}
+
+}  // namespace
+
+std::optional<Review> decode_review(std::string_view text, std::string_view cost_key) {
+  const Json whole = parse_json(text);
+  const Json& request = at(whole, "request");
+  Review review{text_at(request, "uid"), flag_at(request, "dryRun")};
+  if (review.uid.empty()) return std::nullopt;
+  if (text_at(request, "resource.resource") != "pods") {
+    review.change = decode_scaling(request);
+    return review;
+  }
+  Deletion deletion{text_at(request, "namespace"), text_at(request, "name"),
+                    text_at(request, "subResource") == "eviction"};
+  if (deletion.evicted) {
+    deletion.uid = text_at(request, "object.deleteOptions.preconditions.uid");
+    review.dry_run = review.dry_run || !items_at(request, "object.deleteOptions.dryRun").empty();
+  } else {
+    deletion.pod = decode_pod(at(request, "oldObject"), cost_key);
+    deletion.uid = deletion.pod->uid;
+  }
+  review.change = std::move(deletion);
+  return review;
+}
+
+// A refusal has no retryAfterSeconds, which would stall every eviction of VPA's updater.
+std::string encode_verdict(const std::string& uid, const std::string& refusal) {
+  Json response = {{"uid", uid}, {"allowed", refusal.empty()}};
+  if (!refusal.empty())
+    response["status"] = {{"code", 429}, {"reason", "TooManyRequests"}, {"message", printable(refusal)}};
+  return dump({{"apiVersion", "admission.k8s.io/v1"}, {"kind", "AdmissionReview"}, {"response", std::move(response)}});
+}
+
+}  // namespace podcost::kube

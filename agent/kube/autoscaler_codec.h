@@ -1,0 +1,12 @@
+// From the API server's JSON to autoscalers.
+#pragma once
+
+#include "agent/base/json_fwd.h"
+#include "agent/model/autoscalers.h"
+
+namespace podcost::kube {
+
+model::Vpa decode_vpa(const Json& object);
+model::Hpa decode_hpa(const Json& object);
+
+}  // namespace podcost::kube

@@ -1,0 +1,26 @@
+sources = files(
+  'access_codec.cc',
+  'admission.cc',
+  'api.cc',
+  'autoscaler_codec.cc',
+  'ceiling_codec.cc',
+  'decode.cc',
+  'discovery.cc',
+  'history_codec.cc',
+  'installation_codec.cc',
+  'list_watch.cc',
+  'pod_end_codec.cc',
+  'pod_store.cc',
+  'policies.cc',
+  'requests.cc',
+  'splitter.cc',
+  'state_codec.cc',
+  'template_codec.cc',
+  'usage_codec.cc',
+  'usage_requests.cc',
+  'vpa_status_codec.cc',
+  'workload_codec.cc',
+  'writes.cc',
+)
+uses = ['net', 'recommend', 'settings']
+needs = []

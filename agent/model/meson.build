@@ -1,0 +1,7 @@
+sources = files(
+  'autoscalers.cc',
+  'objects.cc',
+  'selector.cc',
+)
+uses = ['base']
+needs = []

@@ -1,0 +1,78 @@
+#include "agent/model/objects.h"
+
+#include <algorithm>
+#include <charconv>
+#include <tuple>
+
+namespace podcost::model {
+
+const Annotation* Pod::annotation(std::string_view annotation_name) const {
+  const auto found = annotations.find(annotation_name);
+  return found == annotations.end() ? nullptr : &found->second;
+}
+
+const Container* Pod::container(std::string_view container_name) const {
+  const auto found =
+      std::find_if(containers.begin(), containers.end(), [&](auto& c) { return c.name == container_name; });
+  return found == containers.end() ? nullptr : &*found;
+}
+
+int32_t Pod::cost(std::string_view annotation_key) const {
+  const Annotation* found = annotation(annotation_key);
+  if (found == nullptr) return 0;
+  int32_t value = 0;
+  const char* const last = found->value.data() + found->value.size();
+  return std::from_chars(found->value.data(), last, value).ptr == last ? value : 0;
+}
+
+bool Pod::written_by_podcost(std::string_view annotation_key) const {
+  const Annotation* found = annotation(annotation_key);
+  return found != nullptr && found->writer == Annotation::Writer::podcost;
+}
+
+std::string event_name(const Subject& subject, const Event& event) {
+  const std::string stem = subject.name.substr(0, 200);
+  return fmt::format(
+      "{}.{:016x}", stem.substr(0, stem.find_last_not_of("-.") + 1),
+      stable_hash(subject.uid + event.reason + (event.identity.empty() ? event.message : event.identity)));
+}
+
+bool honours_costs(std::string_view owner_kind) {
+  return owner_kind == "ReplicaSet" || owner_kind == "ReplicationController" || owner_kind == "CloneSet";
+}
+
+bool ignores_costs(std::string_view owner_kind) {
+  return owner_kind == "StatefulSet" || owner_kind == "Job" || owner_kind == "DaemonSet" || owner_kind == "Pod";
+}
+
+const Policy* choose_policy(const std::map<std::string, Policy>& policies, const StringMap& namespace_labels,
+                            const Pod& pod) {
+  const Policy* best = nullptr;
+  for (const auto& [uid, policy] : policies) {
+    if (!policy.pods.matches(pod.labels) || !policy.namespaces.matches(namespace_labels)) continue;
+    if (best == nullptr || std::tie(best->priority, policy.name) < std::tie(policy.priority, best->name))
+      best = &policy;
+  }
+  return best;
+}
+
+std::string workload_kind(const Pod& pod) {
+  if (workload_name(pod) == pod.owner.name) return pod.owner.kind;
+  if (pod.owner.kind == "Job") return "CronJob";
+  return pod.labels.contains("pod-template-hash") ? "Deployment" : "Rollout";
+}
+
+std::string workload_name(const Pod& pod) {
+  const std::string& name = pod.owner.name;
+  const size_t dash = name.rfind('-');
+  if (dash == std::string::npos) return name;
+  const std::string suffix = name.substr(dash + 1);
+  const bool of_template = suffix == value_of(pod.labels, "pod-template-hash") ||
+                           suffix == value_of(pod.labels, "rollouts-pod-template-hash");
+  const bool of_schedule = suffix.size() >= 8 && suffix.find_first_not_of("0123456789") == std::string::npos;
+  return (pod.owner.kind == "ReplicaSet" && of_template) || (pod.owner.kind == "Job" && of_schedule)
+             ? name.substr(0, dash)
+             : name;
+}
+
+}  // namespace podcost::model

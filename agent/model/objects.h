@@ -1,0 +1,227 @@
+// What podcost keeps of Kubernetes objects.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/base/quantity.h"
+#include "agent/base/text.h"
+#include "agent/base/time.h"
+#include "agent/model/selector.h"
+#include "agent/model/state.h"
+
+namespace podcost::model {
+
+inline constexpr std::string_view kFieldManager = "podcost";
+inline constexpr std::string_view kPrefix = "podcost.dev/";
+inline constexpr const char* kDeletionCostKey = "controller.kubernetes.io/pod-deletion-cost";
+inline constexpr const char* kStateKey = "podcost.dev/state";
+inline constexpr const char* kSafeToEvictKey = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+inline constexpr const char* kDoNotDisruptKey = "karpenter.sh/do-not-disrupt";
+
+enum class Resource { cpu, memory };
+inline const char* name_of(Resource resource) { return resource == Resource::cpu ? "cpu" : "memory"; }
+
+// A Resource that is known at compile time, and with it the type of its amounts.
+template <typename Amount>
+struct ResourceOf {
+  static constexpr bool kIsMemory = std::same_as<Amount, Bytes>;
+  constexpr operator Resource() const { return kIsMemory ? Resource::memory : Resource::cpu; }
+  // The sizes that podcost sets or advises are multiples of this.
+  static constexpr Amount step() { return Amount(kIsMemory ? kMiB.count() : kMillicore.count()); }
+};
+inline constexpr ResourceOf<Millicores> kCpu;
+inline constexpr ResourceOf<Bytes> kMemory;
+
+// For code that is the same for both, as a generic lambda.
+template <typename Visit>
+void for_each_resource(const Visit& visit) {
+  visit(kCpu);
+  visit(kMemory);
+}
+
+template <typename ForCpu, typename ForMemory = ForCpu>
+struct PerResource {
+  ForCpu cpu{};
+  ForMemory memory{};
+  ForCpu& operator[](ResourceOf<Millicores> /*cpu*/) { return cpu; }
+  const ForCpu& operator[](ResourceOf<Millicores> /*cpu*/) const { return cpu; }
+  ForMemory& operator[](ResourceOf<Bytes> /*memory*/) { return memory; }
+  const ForMemory& operator[](ResourceOf<Bytes> /*memory*/) const { return memory; }
+  ForCpu& operator[](Resource resource) requires std::same_as<ForCpu, ForMemory> {
+    return resource == Resource::cpu ? cpu : memory;
+  }
+  const ForCpu& operator[](Resource resource) const requires std::same_as<ForCpu, ForMemory> {
+    return resource == Resource::cpu ? cpu : memory;
+  }
+  bool operator==(const PerResource&) const = default;
+};
+using Amounts = PerResource<Millicores, Bytes>;
+
+// To Kubernetes, too, zero is the same as none.
+template <typename Amount>
+struct Size {
+  Amount request;
+  Amount limit;
+  bool operator==(const Size&) const = default;
+};
+using Sizes = PerResource<Size<Millicores>, Size<Bytes>>;
+
+struct Termination {
+  std::string container_id;
+  bool out_of_memory = false;
+  WallTime time;
+  bool succeeded = false;
+};
+
+struct Container {
+  enum class Role { main, sidecar, init };
+  std::string name;
+  Role role = Role::main;
+  std::vector<std::pair<std::string, int>> ports;
+  Sizes sizes;
+  PerResource<bool> restarts_to_resize;
+
+  std::string id;                // without the runtime's prefix
+  std::optional<Sizes> applied;  // the sizes that the kubelet reports
+  bool running = false;
+  int restarts = 0;
+  std::vector<Termination> terminations;  // the last state, and the present one if it has ended
+};
+
+struct Owner {
+  std::string kind;
+  std::string name;
+  std::string uid;
+  std::string api_version;
+};
+
+struct Annotation {
+  enum class Writer { podcost, creator, other, unknown };
+  std::string value;
+  Writer writer = Writer::creator;
+  std::string manager;
+  bool operator==(const Annotation&) const = default;
+};
+using Annotations = std::map<std::string, Annotation, std::less<>>;
+
+// An empty value removes the key.
+using AnnotationChanges = std::map<std::string, std::optional<std::string>>;
+
+struct PodPatch {
+  AnnotationChanges annotations;
+  std::optional<State> state;  // if it changes
+
+  bool empty() const { return annotations.empty() && !state; }
+  bool operator==(const PodPatch&) const = default;
+};
+
+struct Pod {
+  enum class Phase { pending, unknown, running, finished };
+  enum class Qos { best_effort, burstable, guaranteed };
+
+  std::string uid;
+  std::string ns;
+  std::string name;
+  uint64_t version = 0;
+  StringMap labels;
+  Annotations annotations;  // only those that concern podcost
+  State state;              // empty unless podcost itself wrote it
+  Owner owner;              // the controller, or else the pod itself
+  WallTime created;
+  bool deleting = false;
+  bool tracked = true;                 // managedFields say who wrote what; once cleared, they stay so
+  std::optional<WallTime> written_at;  // by podcost, as they have it
+
+  std::string node;
+  std::string cgroup_uid;  // differs from the UID for a static pod
+  bool host_network = false;
+  bool critical = false;
+  std::vector<Container> containers;
+  std::optional<Sizes> shared;  // spec.resources, which bound the containers together
+  Bytes overhead;               // its runtime's memory
+
+  Phase phase = Phase::pending;
+  Qos qos = Qos::best_effort;
+  std::string ip;
+  bool ready = false;
+  WallTime ready_since;
+  std::optional<WallTime> started;
+  std::string resize_obstacle;  // "Deferred", "Infeasible" or "Error"
+  std::string resize_message;
+  std::string disruption;  // the reason in its DisruptionTarget condition
+  std::optional<WallTime> deleted_at;
+  Duration grace{};  // from then on
+
+  std::string key() const { return ns + "/" + name; }
+  bool active() const { return !deleting && phase != Phase::finished; }
+  const Annotation* annotation(std::string_view name) const;
+  const Container* container(std::string_view name) const;
+  // As the ReplicaSet controller reads it: absent or malformed is 0.
+  int32_t cost(std::string_view annotation_key) const;
+  // What the cost was before a mark replaced it.
+  int32_t unmarked_cost(std::string_view annotation_key) const {
+    return state.mark ? state.mark->replaced : cost(annotation_key);
+  }
+  bool written_by_podcost(std::string_view annotation_key) const;
+  // From node autoscalers, by podcost.
+  bool is_protected() const { return written_by_podcost(kSafeToEvictKey) || written_by_podcost(kDoNotDisruptKey); }
+};
+
+struct Policy {
+  std::string name;
+  int64_t priority = 0;
+  Selector namespaces;
+  Selector pods;
+  StringMap settings;  // named as the annotations are, without their prefix
+  double multiplier = 1;
+  std::optional<Duration> longest_protection;
+  std::optional<Duration> longest_hold;
+  std::optional<Duration> shortest_interval;
+  PerResource<std::optional<Millicores>, std::optional<Bytes>> largest;
+};
+
+struct Namespace {
+  std::string name;
+  StringMap labels;
+};
+
+// What an Event is about.
+struct Subject {
+  std::string api_version;
+  std::string kind;
+  std::string ns;
+  std::string name;
+  std::string uid;
+};
+inline Subject subject_of(const Pod& pod) { return {"v1", "Pod", pod.ns, pod.name, pod.uid}; }
+
+struct Event {
+  std::string reason;
+  std::string message;
+  std::string identity;  // Events of one object with the same reason and identity are one Event; by default the message
+  bool warning = true;
+};
+
+// By its content, so that the API server refuses a repeat, also after a restart.
+std::string event_name(const Subject& subject, const Event& event);
+
+// Whether an owner of this kind reads the deletion cost. Of an unknown kind that is not known.
+bool honours_costs(std::string_view owner_kind);
+bool ignores_costs(std::string_view owner_kind);
+// Whether the gate sees its scale-downs.
+inline bool is_gated(std::string_view owner_kind) {
+  return owner_kind == "ReplicaSet" || owner_kind == "ReplicationController";
+}
+
+// Of those that match, the one with the highest priority, and then the first by name.
+const Policy* choose_policy(const std::map<std::string, Policy>& policies, const StringMap& namespace_labels,
+                            const Pod& pod);
+
+// The name of the Deployment or CronJob above the pod's owner, told from the owner's name; else the owner's own.
+std::string workload_name(const Pod& pod);
+std::string workload_kind(const Pod& pod);
+
+}  // namespace podcost::model

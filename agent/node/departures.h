@@ -1,0 +1,42 @@
+// Follows each opted-in pod through its end, and has that recorded, counted, and told if work was lost.
+#pragma once
+
+#include "agent/cost/departure.h"
+#include "agent/cost/tally.h"
+#include "agent/node/prober.h"
+#include "agent/node/reporter.h"
+
+namespace podcost::node {
+
+class Departures {
+ public:
+  Departures(const Options& options, const Prober& prober, Reporter& reporter, Events& events)
+      : prober_(prober), reporter_(reporter), events_(events), tally_(options.series_linger) {}
+
+  // After the prober has heard of it.
+  void pod_changed(const Member& member);
+  void probed(const Member& member, const Prober::Probed& probed);
+  // Before the prober hears of it.
+  void pod_deleted(const Member& member);
+  void tick();
+  void expose(Exposition& page) const;
+
+ private:
+  static constexpr size_t kCountedCauses = 3;  // all but a pod's own exit
+  struct Counts {
+    std::array<std::array<int64_t, model::PodEnd::kStates.size()>, kCountedCauses> deletions{};
+    std::array<int64_t, kCountedCauses> lost{};
+    bool operator==(const Counts&) const = default;
+  };
+
+  void follow(const Member& member, bool has_gone);
+
+  const Prober& prober_;
+  Reporter& reporter_;
+  Events& events_;
+  // By UID, the pods that have been seen alive and whose end is yet to be recorded.
+  std::map<std::string, std::optional<cost::Departure>> pods_;
+  cost::Tally<Counts> tally_;
+};
+
+}  // namespace podcost::node

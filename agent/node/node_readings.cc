@@ -1,0 +1,158 @@
+#include "agent/node/node_readings.h"
+
+#include <cmath>
+
+#include "cgroups/processes.h"
+
+namespace podcost::node {
+namespace {
+
+using probes::Reading;
+
+constexpr std::string_view kCpuReading = "cgroup.cpu_millicores";
+constexpr std::string_view kMemoryReading = "cgroup.memory_mib";
+constexpr std::string_view kProcessesReading = "cgroup.processes";
+constexpr std::string_view kAgeReading = "cgroup.age_seconds";
+constexpr std::string_view kConnectionsReading = "cgroup.tcp_connections";
+constexpr std::string_view kBytesReading = "cgroup.network_bytes";
+
+bool is_of_network(const Reading& reading) {
+  return reading.of_cgroup && (reading.metric == kConnectionsReading || reading.metric == kBytesReading);
+}
+
+// The parser admits one port's number, and no other filter.
+uint16_t port_asked(const Reading& reading) {
+  return reading.matchers.empty() ? cgroups::kAnyPort : std::stoi(reading.matchers.front().value);
+}
+
+bool would_be_the_nodes(const model::Pod& pod, const Reading& reading) {
+  return pod.host_network && is_of_network(reading) && reading.matchers.empty();
+}
+
+constexpr const char* kNeedsHostPid = "the agent cannot see the pod's network; set the chart value agent.hostPID";
+constexpr const char* kSharesTheNodesNetwork =
+    R"(a hostNetwork pod has only the node's totals; use cgroup.tcp_connections{port="..."})";
+
+double seconds_since(std::chrono::system_clock::time_point start) {
+  return std::max(0.0, std::floor(to_seconds(std::chrono::system_clock::now() - start)));
+}
+
+}  // namespace
+
+std::shared_ptr<void> NodeReadings::prepare(const Member& member, const probes::Plan& plan, bool exact,
+                                            net::Task ready) {
+  const std::string& uid = member.pod.uid;
+  // The total would count a probe's connection until the pod has closed its end too. The table tells them apart.
+  const bool is_probed = !plan.url.empty() && (member.settings.drain || !member.settings.drain_path.empty() ||
+                                               !probes::reply_readings(plan.expressions).empty());
+  bool wants_network = false;
+  std::vector<uint16_t> ports;
+  for (const probes::Expression& expression : plan.expressions) {
+    for (const Reading& reading : expression.readings()) {
+      if (!is_of_network(reading) || would_be_the_nodes(member.pod, reading)) continue;
+      wants_network = true;
+      if (reading.metric == kConnectionsReading && (is_probed || !reading.matchers.empty()))
+        ports.push_back(port_asked(reading));
+    }
+  }
+  if (!wants_network) return nullptr;
+
+  PodNetwork& pod = networks_[uid];
+  pod.is_probed = is_probed;
+  auto counters = pod.network.tcp();
+  if (!counters) {
+    sockets_.forget(uid);
+    pod.network = find_network(member);
+    counters = pod.network.tcp();
+  }
+  return counters ? sockets_.count(uid, pod.network, *counters, {ports, exact, is_probed}, std::move(ready)) : nullptr;
+}
+
+// Where the pod's own cgroup stands in, as under gVisor or Kata, the node's kernel knows nothing of its sockets.
+cgroups::Network NodeReadings::find_network(const Member& member) const {
+  for (const sample::ContainerCgroup* cgroup : sampler_.running(member)) {
+    const auto pid = cgroup->id.empty() ? std::nullopt : cgroups::oldest_process(sampler_.hierarchy(), cgroup->path);
+    if (pid) return cgroups::Network(*pid);
+  }
+  return {};
+}
+
+std::optional<double> NodeReadings::read(const Member& member, const Reading& reading) {
+  if (would_be_the_nodes(member.pod, reading)) return std::nullopt;
+  if (reading.metric == kConnectionsReading) return connections(member, port_asked(reading));
+  if (reading.metric == kBytesReading) return networks_[member.pod.uid].network.bytes();
+  if (reading.metric == kAgeReading && reading.matchers.empty())
+    return member.pod.started ? std::optional(seconds_since(*member.pod.started)) : std::nullopt;
+  return of_containers(member, reading);
+}
+
+std::optional<double> NodeReadings::connections(const Member& member, uint16_t port) {
+  const sample::Connections* counted = sockets_.find(member.pod.uid);
+  if (counted == nullptr) return std::nullopt;
+  PodNetwork& pod = networks_[member.pod.uid];
+  if (port == cgroups::kAnyPort && !pod.is_probed) return counted->total();
+  const auto count = counted->on(port);
+  const settings::Settings& settings = member.settings;
+  const bool may_include_probe =
+      pod.is_probed && settings.keep_alive && count > 0 && (port == cgroups::kAnyPort || port == settings.port);
+  // The server may have closed it, whatever `keep-alive` asks for.
+  return may_include_probe && pod.probe.is_established(member.pod.ip, settings.port) ? *count - 1 : count;
+}
+
+std::optional<double> NodeReadings::of_containers(const Member& member, const Reading& reading) const {
+  probes::Tally tally(reading.take);
+  for (const sample::ContainerCgroup* cgroup : sampler_.running(member)) {
+    const auto admits = [&](const probes::Matcher& matcher) { return matcher.matches(*cgroup->name); };
+    if (!std::all_of(reading.matchers.begin(), reading.matchers.end(), admits)) continue;
+    if (const auto value = of_container(*cgroup, reading.metric)) tally.add(*value);
+  }
+  const auto total = tally.value();
+  // Whole millicores, or the least stirring would round up to a cost of 1, and no pod would ever be idle.
+  return total && reading.metric == kCpuReading ? std::round(*total) : total;
+}
+
+std::optional<double> NodeReadings::of_container(const sample::ContainerCgroup& cgroup,
+                                                 const std::string& metric) const {
+  if (metric == kCpuReading) return cgroup.window.millicores();
+  if (metric == kMemoryReading) return ratio(Bytes(cgroup.window.latest()->working_set), kMiB);
+  if (cgroup.id.empty()) return std::nullopt;  // its processes are the sandbox's own
+  if (metric == kProcessesReading) return cgroups::count_processes(sampler_.hierarchy(), cgroup.path);
+  const auto birth = cgroups::read_birth(sampler_.hierarchy(), cgroup.path);
+  return birth ? std::optional(seconds_since(*birth)) : std::nullopt;
+}
+
+std::string NodeReadings::lack(const Member& member, const Reading& reading) const {
+  if (would_be_the_nodes(member.pod, reading)) return kSharesTheNodesNetwork;
+  if (is_of_network(reading) && !options_.host_pid) return kNeedsHostPid;
+  const auto running = sampler_.running(member);
+  const bool is_sandboxed = !running.empty() && running.front()->id.empty();
+  const bool is_of_usage = reading.metric == kCpuReading || reading.metric == kMemoryReading;
+  return is_sandboxed && !is_of_usage ? "the pod's runtime hides its containers from the node" : "";
+}
+
+void NodeReadings::pod_deleted(const std::string& uid) {
+  networks_.erase(uid);
+  sockets_.forget(uid);
+}
+
+std::vector<model::Event> NodeReadings::warnings(const model::Pod& pod,
+                                                 const std::vector<probes::Expression>& expressions) const {
+  std::vector<model::Event> events;
+  for (const probes::Expression& expression : expressions) {
+    for (const Reading& reading : expression.readings()) {
+      const auto warn = [&](const char* reason, const char* why) {
+        events.push_back({reason, fmt::format("{}: {}", reading.metric, why)});
+      };
+      if (would_be_the_nodes(pod, reading)) warn("ReadingUnavailable", kSharesTheNodesNetwork);
+      if (options_.host_pid || !reading.of_cgroup) continue;
+      if (is_of_network(reading)) warn("HostPIDMissing", kNeedsHostPid);
+      if (reading.metric == kProcessesReading && sampler_.version() == 1) {
+        warn("HostPIDMissing",
+             "on cgroup v1 each thread counts as a process, unless the chart value agent.hostPID is set");
+      }
+    }
+  }
+  return events;
+}
+
+}  // namespace podcost::node

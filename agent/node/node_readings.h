@@ -1,0 +1,45 @@
+// Gives the cgroup.* readings of expressions their values.
+#pragma once
+
+#include "agent/node/sampler.h"
+#include "agent/node/socket_counter.h"
+#include "probes/poller.h"
+
+namespace podcost::node {
+
+class NodeReadings {
+ public:
+  NodeReadings(net::Loop& loop, const Options& options, const Sampler& sampler)
+      : options_(options), sampler_(sampler), sockets_(loop) {}
+
+  // Comes before `read` in each poll, as Poller::Surroundings::prepare does. Unless `exact`, a count of one port's
+  // connections may be an estimate.
+  [[nodiscard]] std::shared_ptr<void> prepare(const Member& member, const probes::Plan& plan, bool exact,
+                                              net::Task ready);
+  std::optional<double> read(const Member& member, const probes::Reading& reading);
+  // Why it has no value; empty if nothing more is known.
+  std::string lack(const Member& member, const probes::Reading& reading) const;
+  void pod_deleted(const std::string& uid);
+
+  // Of readings that this agent can never give as they are meant.
+  std::vector<model::Event> warnings(const model::Pod& pod, const std::vector<probes::Expression>& expressions) const;
+
+ private:
+  struct PodNetwork {
+    cgroups::Network network;
+    cgroups::OwnConnection probe;
+    bool is_probed = false;
+  };
+
+  std::optional<double> of_containers(const Member& member, const probes::Reading& reading) const;
+  std::optional<double> of_container(const sample::ContainerCgroup& cgroup, const std::string& metric) const;
+  std::optional<double> connections(const Member& member, uint16_t port);
+  cgroups::Network find_network(const Member& member) const;
+
+  const Options& options_;
+  const Sampler& sampler_;
+  SocketCounter sockets_;
+  std::map<std::string, PodNetwork> networks_;  // of the pods whose expressions ask
+};
+
+}  // namespace podcost::node

@@ -1,0 +1,102 @@
+#include "agent/node/orders.h"
+
+namespace podcost::node {
+namespace {
+
+// Takes `count` results, one by one, and then responds with them all.
+template <typename Result>
+std::function<void(Result)> collect(size_t count, const net::Respond& respond) {
+  const auto results = std::make_shared<std::vector<Result>>();
+  if (count == 0) respond(net::json_reply(protocol::encode(*results)));
+  return [results, count, respond](Result result) {
+    results->push_back(std::move(result));
+    if (results->size() == count) respond(net::json_reply(protocol::encode(*results)));
+  };
+}
+
+}  // namespace
+
+Orders::Orders(kube::Api& api, const Options& options, Prober& prober, Annotator& annotator, Holder& holder,
+               Resizer& resizer, std::function<Snapshot()> snapshot)
+    : loop_(api.loop()),
+      prober_(prober),
+      annotator_(annotator),
+      holder_(holder),
+      resizer_(resizer),
+      snapshot_(std::move(snapshot)),
+      callers_(api, options.callers) {}
+
+bool Orders::is_route(const std::string& path) {
+  return path == protocol::kProbeRoute || path == protocol::kPublishRoute || path == protocol::kHoldRoute ||
+         path == protocol::kSizeRoute;
+}
+
+void Orders::serve(const net::Incoming& request, const net::Respond& respond) {
+  const Instant arrived = Clock::now();
+  auto decoded = protocol::decode_order(request.body);
+  if (!decoded) return respond({400, decoded.error() + "\n"});
+  const std::string token = std::move(decoded->token);
+  const auto order = std::make_shared<protocol::Order>(std::move(*decoded));
+  const auto awaits_review = std::make_shared<bool>(true);
+  callers_.check(
+      token, request.peer,
+      [this, respond, order, arrived, awaits_review, path = request.path](int status, const std::string& reason) {
+        if (!std::exchange(*awaits_review, false)) return;
+        if (status != 200) return respond({status, reason + "\n"});
+        if (path == protocol::kProbeRoute) return probe(*order, arrived, respond);
+        if (path == protocol::kSizeRoute) return size(*order, respond);
+        path == protocol::kPublishRoute ? publish(*order, respond) : hold(*order, arrived, respond);
+      });
+  if (!*awaits_review || request.path != protocol::kProbeRoute || !order->wait) return;
+  // The last values are open to all, so a slow review need not keep them from a caller who cannot wait.
+  loop_.after(lifetime_, *order->wait, [this, respond, order, arrived, awaits_review] {
+    if (std::exchange(*awaits_review, false)) respond(net::json_reply(views(*order, arrived), 202));
+  });
+}
+
+std::string Orders::views(const protocol::Order& order, Instant arrived) const {
+  const Snapshot now = snapshot_();
+  return protocol::encode(now.options.node_name, now.view(order.uids, arrived));
+}
+
+void Orders::probe(const protocol::Order& order, Instant arrived, const net::Respond& respond) {
+  const auto keep_quiet = [this, order] {
+    if (order.for_a_hold) return;
+    for (const std::string& uid : order.uids) annotator_.keep_quiet(uid);
+  };
+  keep_quiet();
+  prober_.refresh(order.uids, order.enough, arrived + order.wait.value_or(protocol::kDefaultWait),
+                  [this, order, arrived, respond, keep_quiet] {
+                    keep_quiet();
+                    respond(net::json_reply(views(order, arrived)));
+                  });
+}
+
+void Orders::publish(const protocol::Order& order, const net::Respond& respond) {
+  const auto done = collect<protocol::Publication>(order.victims.size() + order.uids.size(), respond);
+  const Snapshot now = snapshot_();
+  for (const bool as_mark : {true, false}) {
+    for (const std::string& uid : as_mark ? order.victims : order.uids) {
+      const Member* member = now.roster.find(uid);
+      const auto cost = member == nullptr || !annotator_.may_write(*member) ? std::nullopt
+                        : as_mark                                           ? order.mark
+                                                                            : now.offer(*member);
+      cost ? annotator_.publish(*member, *cost, as_mark, done)
+           : done({.uid = uid, .error = "this agent does not hold that pod's cost"});
+    }
+  }
+}
+
+void Orders::hold(const protocol::Order& order, Instant arrived, const net::Respond& respond) {
+  const auto done = collect<protocol::HoldResult>(order.uids.size(), respond);
+  for (const std::string& uid : order.uids)
+    holder_.carry_out(order, uid, arrived + order.wait.value_or(protocol::kDefaultWait), done);
+}
+
+void Orders::size(const protocol::Order& order, const net::Respond& respond) {
+  const auto done = collect<protocol::HoldResult>(order.uids.size(), respond);
+  for (const std::string& uid : order.uids)
+    done({.uid = uid, .error = resizer_.told(uid, order.needs) ? "" : "this agent does not know that pod"});
+}
+
+}  // namespace podcost::node

@@ -1,0 +1,119 @@
+#include "agent/node/snapshot.h"
+
+#include <cmath>
+
+namespace podcost::node {
+namespace {
+
+void add_probe(protocol::PodView& view, const Snapshot& at, const Member& member, const Prober::Probed& probed) {
+  const cost::Valuation& valuation = probed.valuation;
+  view.measured = valuation.cost();
+  view.unknown = view.measured && !valuation.is_known(member.settings, at.now);
+  view.error = probed.error;
+  const auto polled_at = valuation.polled_at();
+  if (!polled_at) return;
+  view.age = at.now - *polled_at;
+  view.probe = name_of(valuation.outcome());
+  for (const auto& [name, metric] : valuation.metrics())
+    (metric.time == *polled_at ? view.metrics : view.kept_metrics)[name] = metric.value;
+  if (!valuation.metrics().empty()) view.kept_for = at.options.failure_hold;
+}
+
+protocol::Detail detail_of(const Snapshot& at, const Member& member) {
+  protocol::Detail detail{.origins = member.settings.origins,
+                          .problems = member.settings.problems,
+                          .multiplier = member.settings.multiplier,
+                          .value_source = "default",
+                          .publication = "the pod's policy is not known yet"};
+  if (const resize::PodResizer* resizer = at.resizer.find(member.pod.uid)) {
+    for (const auto& [time, what] : resizer->history()) detail.resizes.push_back(format_time(time) + " " + what);
+    detail.resize_obstacles = resizer->obstacles();
+  }
+  const Prober::Probed* probed = at.prober.find(member.pod.uid);
+  const cost::Publication* publication = at.annotator.find(member.pod.uid);
+  if (probed == nullptr || publication == nullptr) return detail;
+  if (probed->poller) detail.url = probed->poller->plan().url;
+  if (probed->last) {
+    detail.readings = probed->last->readings;
+    detail.notes = probed->last->notes;
+  }
+  detail.value = probed->valuation.value();
+  detail.value_source = probed->valuation.source(member.settings, at.now);
+  detail.publication = publication->describe(member.pod, probed->valuation.cost(), at.now);
+  detail.next_write = std::max(publication->time_to_token(at.now), at.budget.time_to_next(at.now));
+  // Others may be ahead of it, and the budget is next spent within a second.
+  if (detail.publication == cost::kWaitsForNodeBudget) detail.next_write = std::max<Duration>(detail.next_write, 1s);
+  return detail;
+}
+
+}  // namespace
+
+std::optional<cost::Cost> Snapshot::offer(const Member& member) const {
+  return annotator.may_write(member) ? prober.find(member.pod.uid)->valuation.cost() : std::nullopt;
+}
+
+protocol::PodView Snapshot::view(const Member& member, bool detailed) const {
+  const model::Pod& pod = member.pod;
+  const settings::Settings& settings = member.settings;
+  protocol::PodView view{.uid = pod.uid,
+                         .ns = pod.ns,
+                         .name = pod.name,
+                         .offered = offer(member),
+                         .published = pod.cost(options.cost_annotation),
+                         .stale_after = settings.interval + settings.timeout + probes::kPollTick,
+                         .is_protected = pod.is_protected(),
+                         .publish = !settings.costed         ? ""
+                                    : settings.on_scale_down ? "OnScaleDown"
+                                                             : "Continuous",
+                         .marked = pod.state.mark.has_value(),
+                         .tie_break = settings.tie_break,
+                         .hold = holder.view(member)};
+  view.markable = !view.offered && annotator.may_write(member);
+  if (const Prober::Probed* probed = prober.find(pod.uid)) add_probe(view, *this, member, *probed);
+  if (const cost::Publication* publication = annotator.find(pod.uid)) {
+    view.foreign = publication->is_foreign();
+    view.in_flight = publication->cost_in_flight();
+  }
+  sampler.each_window(member, [&](const std::string& /*container*/, const sample::Window& window) {
+    if (const auto millicores = window.millicores())
+      view.cpu = view.cpu.value_or(Millicores{}) + Millicores(std::llround(*millicores));
+    view.memory = view.memory.value_or(Bytes{}) + Bytes(window.latest()->working_set);
+  });
+  for (const auto& [container, count] : kills.of(pod.uid)) view.oom_kills += count;
+  if (detailed) view.detail = detail_of(*this, member);
+  return view;
+}
+
+protocol::NodeView Snapshot::view(const std::vector<std::string>& uids, Instant asked) const {
+  protocol::NodeView node{zone.name()};
+  for (const auto& [uid, member] : roster.members()) {
+    const bool goes_with_node = member.pod.owner.kind == "DaemonSet" || member.pod.cgroup_uid != uid;
+    node.pods += member.pod.active() && !goes_with_node ? 1 : 0;
+  }
+  for (const std::string& uid : uids) {
+    const Member* member = roster.find(uid);
+    if (member == nullptr) continue;
+    protocol::PodView& pod = node.views.emplace_back(view(*member, false));
+    const Prober::Probed* probed = prober.find(uid);
+    pod.unprobed = probed == nullptr || !probed->last || probed->last->began < asked ||
+                   probed->valuation.last_value().failing_since();
+    if (probed != nullptr) pod.value = probed->valuation.value();
+  }
+  return node;
+}
+
+sample::NodeTotals Snapshot::totals() const {
+  sample::NodeTotals totals{.cpu = Millicores(std::llround(sampler.smoothed_millicores())),
+                            .memory = Bytes(std::llround(sampler.smoothed_bytes()))};
+  for (const auto& [uid, member] : roster.members()) {
+    if (!member.pod.active()) continue;
+    ++totals.pods;
+    const cost::Publication* publication = annotator.find(uid);
+    const auto measured =
+        publication != nullptr && !publication->is_foreign() ? prober.find(uid)->valuation.cost() : std::nullopt;
+    totals.cost += measured.value_or(member.pod.unmarked_cost(options.cost_annotation));
+  }
+  return totals;
+}
+
+}  // namespace podcost::node

@@ -1,0 +1,25 @@
+// The node's zone, which is read only while some pod breaks ties by it.
+#pragma once
+
+#include "agent/kube/api.h"
+
+namespace podcost::node {
+
+class Zone {
+ public:
+  Zone(kube::Api& api, std::string node) : api_(api), node_(std::move(node)) {}
+
+  // Reads it, unless that was done lately.
+  void want();
+  // Empty until then, and for a node without the label.
+  const std::string& name() const { return name_; }
+
+ private:
+  kube::Api& api_;
+  std::string node_;
+  std::string name_;
+  Instant next_read_ = kLongAgo;
+  net::Lifetime lifetime_;
+};
+
+}  // namespace podcost::node

@@ -1,0 +1,7 @@
+sources = files(
+  'callers.cc',
+  'endpoint.cc',
+  'messages.cc',
+)
+uses = ['kube', 'scaledown']
+needs = []

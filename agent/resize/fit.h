@@ -1,0 +1,30 @@
+// Cuts a raise of memory down to what the pod's namespace and its node allow.
+#pragma once
+
+#include "agent/model/ceilings.h"
+#include "agent/model/objects.h"
+
+namespace podcost::resize {
+
+struct Room {
+  const model::Pod& pod;
+  const std::map<std::string, model::Sizes>& planned;  // every container's, before this raise
+  const model::Ceilings& ceilings;
+  Bytes requested_by_others;  // on the node
+  bool may_raise_request = true;
+};
+
+struct Fitted {
+  model::Size<Bytes> size;  // can be less than the container has
+  std::string cause;        // what cut it down, as in "ResourceQuota team"; empty if nothing did
+};
+
+// Under a LimitRange's ratio, the request rises as far as the limit needs it to.
+Fitted fit(const std::string& container, model::Size<Bytes> wanted, const Room& room);
+
+// What the kubelet counts against its node.
+Bytes memory_requested(const model::Pod& pod);
+// Whether its containers' requests and limits must stay equal. A pod's own resources settle its class for them.
+inline bool is_fixed(const model::Pod& pod) { return pod.qos == model::Pod::Qos::guaranteed && !pod.shared; }
+
+}  // namespace podcost::resize

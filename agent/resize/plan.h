@@ -1,0 +1,47 @@
+// One pod's next resize.
+#pragma once
+
+#include <map>
+#include <variant>
+#include <vector>
+
+#include "agent/model/objects.h"
+
+namespace podcost::resize {
+
+enum class Motive { rescue, oom_kill, learnt, stale_cgroup, starved, lasting_use, give_back, withdrawn };
+
+// For metrics, and for people.
+std::string_view label_of(Motive motive);
+std::string_view explanation_of(Motive motive);
+
+template <typename Amount>
+struct Step {
+  static constexpr model::ResourceOf<Amount> kResource{};
+  model::Size<Amount> from, to;
+};
+
+// Of one resource of one container.
+struct Change {
+  std::string container;
+  std::variant<Step<Millicores>, Step<Bytes>> step;
+  Motive motive;
+
+  // Null for a change of CPU.
+  const Step<Bytes>* memory() const { return std::get_if<Step<Bytes>>(&step); }
+  model::Resource resource() const { return memory() != nullptr ? model::Resource::memory : model::Resource::cpu; }
+};
+
+struct ResizePlan {
+  std::vector<Change> changes;
+  std::vector<std::string> obstacles;  // why something that is called for is not done
+  bool urgent = false;                 // memory is at stake
+  bool needs_autoscalers = false;      // look them up, and ask again
+  bool needs_ceilings = false;         // the same
+  std::vector<std::string> exhausted;  // containers that want more memory, and can get none
+
+  std::map<std::string, model::Sizes> sizes(const model::Pod& pod) const;
+  std::string describe() const;
+};
+
+}  // namespace podcost::resize

@@ -1,0 +1,140 @@
+// One pod's resizing: what has been seen of it, when a plan may be carried out, and what follows from the answer.
+//
+// watching ──a plan, and a token──> sent ──accepted──> watching
+//     ^────────── after a pause ──────┘ refused, or no reply
+#pragma once
+
+#include <functional>
+
+#include "agent/base/bucket.h"
+#include "agent/resize/need_meter.h"
+#include "agent/resize/resize.h"
+#include "agent/sample/answer.h"
+#include "agent/sample/report.h"
+
+namespace podcost::resize {
+
+// A node's budget for resizes. Half of the burst is kept for rescues.
+class ResizeBudget {
+ public:
+  ResizeBudget(Allowance allowance, Instant now) : bucket_(allowance, now) {}
+  bool take(bool urgent, Instant now);
+
+ private:
+  Bucket bucket_;
+};
+
+class PodResizer {
+ public:
+  struct Rules {
+    bool enabled = true;
+    bool dry_run = false;
+    Duration settle = 30min;
+    sample::Jitter jitter = jittered;
+  };
+
+  struct Surroundings {
+    const model::Pod& pod;  // with the sizes of our own last resize, even if the watch is behind it
+    const settings::Settings& settings;
+    const model::Autoscalers* autoscalers = nullptr;  // null until they have been looked up
+    std::optional<Bytes> pod_limit;                   // of the pod's cgroup; needed only if wants_pod_limit()
+    bool api_is_resting = false;
+    Instant now;
+    WallTime wall;
+    std::function<Bytes(const std::string& container)> known_need;  // by this node's record; null until that is read
+    const model::Ceilings* ceilings = nullptr;                      // null until they have been looked up
+    Bytes requested_by_others;                                      // on the node; needed only with the ceilings
+  };
+
+  struct Decision {
+    std::optional<ResizePlan> send;      // and answer with accepted() or refused()
+    std::optional<ResizePlan> rehearse;  // in a dry run
+    bool look_up_autoscalers = false;
+    bool look_up_ceilings = false;
+    bool newly_held = false;  // by the budget
+    std::vector<model::Event> events;
+    std::vector<Duration> applied_after;  // for each rescue that has now shown in the cgroup
+  };
+
+  struct Accepted {
+    model::Event event;
+    std::vector<Motive> motives;
+    std::optional<Duration> reaction;  // since memory was first seen in danger
+  };
+
+  // `killed` is what an earlier agent left in the pod's state.
+  PodResizer(const Rules& rules, std::map<std::string, Bytes> killed) : rules_(rules), killed_(std::move(killed)) {}
+
+  // What the sampler sees.
+  void container_started() { container_started_ = true; }
+  void container_read(const std::string& container, const cgroups::Usage& usage,
+                      const std::optional<sample::Sample>& sample, Instant now);
+  void container_ended(const model::Pod& pod, const std::string& container);
+  // Returns whether there is something new to decide. `earlier` marks a kill from before the agent's start.
+  bool container_killed(const settings::Settings& settings, const std::string& container, const sample::Kill& kill,
+                        bool earlier, Instant now);
+
+  // What the hub says that its predecessors needed, by container.
+  void told(std::map<std::string, Bytes> needs) { told_ = std::move(needs); }
+
+  // Whether a container has started in a pod cgroup that has not been checked since.
+  bool wants_pod_limit(Instant now) const;
+  Decision decide(const Surroundings& at, ResizeBudget& budget);
+  // `version` is the pod's, after the resize.
+  Accepted accepted(uint64_t version, WallTime wall, Instant now);
+  std::optional<model::Event> refused(const model::Pod& pod, const sample::Answer& answer, Instant now);
+
+  // Whether the container needs a look every 100 ms.
+  bool is_near_limit(const settings::Settings& settings, const std::string& container) const;
+  bool awaits_answer() const { return sent_.has_value(); }
+  bool awaits_lookup() const { return awaits_autoscalers_ || awaits_ceilings_ || awaits_vpas_; }
+  // For its successors; 0 until it has shown one.
+  Bytes need_of(const std::string& container) const;
+  // Whether memory has had to be raised.
+  bool was_short() const { return was_short_ || !killed_.empty(); }
+  // For people: the last few resizes, and what is in the way of the next.
+  const std::deque<std::pair<WallTime, std::string>>& history() const { return history_; }
+  std::vector<std::string> obstacles() const;
+  // The largest limit at which each container was killed.
+  const std::map<std::string, Bytes>& killed() const { return killed_; }
+
+ private:
+  bool pod_cgroup_is_stale(const Surroundings& at);
+  void note_earlier_loops(const Surroundings& at);
+  void note_applied(Instant now, Decision& decision);
+  void note_obstacle(const Surroundings& at, Decision& decision);
+  void note_vpas(const Surroundings& at, Decision& decision);
+  void note_needs(const Surroundings& at);
+  void note_plan(const ResizePlan& plan, const Surroundings& at, Decision& decision);
+  bool note_refused_raises(const ResizePlan& plan, Instant now);
+  void release(ResizePlan plan, const Surroundings& at, ResizeBudget& budget, Decision& decision);
+
+  Rules rules_;
+  std::map<std::string, Gauge> gauges_;
+  std::map<std::string, Bytes> killed_;
+  std::map<std::string, Bytes> awaited_limits_;
+  std::map<std::string, NeedMeter> meters_;
+  std::map<std::string, Bytes> told_, learnt_;
+  std::map<std::string, Setback> setbacks_;
+  std::vector<model::Vpa> foreign_vpas_;
+  Instant vpas_due_ = kLongAgo;  // when to look them up
+  std::deque<std::pair<WallTime, std::string>> history_;
+  std::vector<std::string> obstacles_;
+  std::string refusal_;
+  std::optional<ResizePlan> sent_;
+  std::optional<Instant> danger_since_;
+  Instant changed_at_ = kLongAgo;
+  Instant urgent_not_before_ = kLongAgo;
+  Instant routine_not_before_ = kLongAgo;
+  int refusals_ = 0;
+  int nudges_ = 0;
+  bool container_started_ = false;  // since the pod's cgroup was last checked
+  bool awaits_autoscalers_ = false;
+  bool awaits_ceilings_ = false;
+  bool awaits_vpas_ = false;
+  bool was_short_ = false;
+  bool measures_needs_ = false;  // not before it is known whether the containers' starts were seen
+  bool held_ = false;
+};
+
+}  // namespace podcost::resize

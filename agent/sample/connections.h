@@ -1,0 +1,37 @@
+// One pod's connections by port. The kernel's total is cheap to read, and its table of sockets dear. So the table is
+// scanned only as often as the node can afford, and in between each port's count follows the total.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "agent/base/time.h"
+#include "cgroups/sockets.h"
+
+namespace podcost::sample {
+
+// How long each pod goes between routine scans, given the CPU time of one scan of each.
+Duration rest_between_scans(Duration whole_round);
+
+class Connections {
+ public:
+  // `is_probed` says that the total may or may not include a probe's connection, as it closes.
+  void observe(const cgroups::TcpCounters& counters, bool is_probed);
+  // With a rest of 0, the counts that follow are exact.
+  bool wants_scan(const std::vector<uint16_t>& ports, Duration rest, Instant now) const;
+  // Of a scan that began at the last observation. One that was cut short gives every port the total.
+  void scanned(cgroups::PortCounts counts, bool cut_short, Instant now);
+
+  int64_t total() const { return counters_.established; }
+  // Nothing for a port that has not been scanned for.
+  std::optional<int64_t> on(uint16_t port) const;
+
+ private:
+  cgroups::TcpCounters counters_;
+  cgroups::TcpCounters counters_at_scan_;
+  cgroups::PortCounts counts_;
+  Instant scanned_at_;
+  int64_t noise_ = 0;  // a change of the total by so much says nothing
+};
+
+}  // namespace podcost::sample

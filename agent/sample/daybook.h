@@ -1,0 +1,33 @@
+// Sums up a node's samples by workload and day, so that a suggestion knows more than the last hour.
+#pragma once
+
+#include "agent/sample/report.h"
+#include "agent/sample/window.h"
+
+namespace podcost::sample {
+
+inline constexpr size_t kMaxDaybookEntries = 300;
+
+class Daybook {
+ public:
+  // When it is full, a workload that has ended makes room, and else the new one is left out.
+  void add(const Workload& workload, const Sample& sample, WallTime now);
+  // Goes on from what an earlier agent stored.
+  void adopt(const std::map<Workload, DailyUsage>& stored);
+  std::map<Workload, DailyUsage> report(WallTime now);
+
+ private:
+  struct Entry {
+    DailyUsage usage;
+    WallTime seen;
+    std::vector<double> cpu_seconds;  // by bucket, on the day of `seen`
+    DailyUsage::Day adopted;          // what an earlier agent saw of that day
+  };
+  static void sum_up_cpu(Entry& entry);
+  bool make_room(WallTime now);
+
+  std::map<Workload, Entry> entries_;
+  WallTime crowded_at_;  // when a search last found nothing to displace
+};
+
+}  // namespace podcost::sample

@@ -1,0 +1,115 @@
+// Decides when the node's NodeUsage is read and written, and owns what goes into it.
+//
+// read the report ──> read the node ──> ready ──due, and granted──> writing ──stored──> ready
+//        ^────────────────── any failure, after a pause ───────────────┘
+#pragma once
+
+#include "agent/sample/answer.h"
+#include "agent/sample/daybook.h"
+#include "agent/sample/journal.h"
+#include "agent/sample/ledger.h"
+#include "agent/sample/lessons.h"
+
+namespace podcost::sample {
+
+inline constexpr size_t kMaxLessons = 200;
+
+class ReportKeeper {
+ public:
+  struct Rules {
+    Duration interval = 5min;
+    Duration kill_interval = 30s;
+    bool enabled = true;
+    bool dry_run = false;
+    Jitter jitter = jittered;
+  };
+
+  struct Next {
+    enum class Step { nothing, read_report, read_node };
+    Step step = Step::nothing;
+    Duration after{};
+    std::string topic;  // of the complaint
+    std::string complaint;
+  };
+
+  struct Due {
+    bool for_kill = false;  // or for a new lesson
+    Instant since;
+  };
+
+  struct Write {
+    Report report;
+    std::string version;  // empty if there is no object
+    std::string node_uid;
+  };
+
+  ReportKeeper(const Rules& rules, Ledger ledger);
+
+  Next start() const;
+  // Only the first reading needs the report; later ones, only its version.
+  bool needs_stored_report() const { return !adopted_; }
+  Next report_read(const Answer& answer, std::string version, const Report& stored, Instant now);
+  Next node_read(const Answer& answer, std::string uid);
+
+  void add(const model::Pod& pod, const std::string& container, const Sample& sample, WallTime wall);
+  void add(const Workload& workload, const Sample& sample, WallTime wall) { ledger_.add(workload, sample, wall); }
+  void add(const Workload& workload, const Kill& kill, WallTime wall);
+
+  struct Need {
+    Bytes amount;             // 0 if this container has shown none
+    bool was_short = false;   // its limit had to be raised, so its successors should hear soon
+    bool is_reported = true;  // or else it stays on this node
+  };
+  void add(const Workload& workload, const Need& need, WallTime wall);
+  Bytes need_of(const Workload& workload) const;
+
+  // It brings no report forward, but for a last one.
+  void add(model::PodEnd end);
+  bool owes_a_last_report() const { return unreported_end_ && may_write(); }
+  // What is known now, stored or not, of one namespace or of all. Without `with_samples`, only the pods' ends.
+  Report peek(const std::string& ns, bool with_samples, WallTime wall);
+
+  std::optional<Due> due(Instant now) const;
+  // A kill waits to be reported, so a token must be kept for it.
+  bool owes_a_kill() const { return unreported_kill_ && may_write(); }
+  Write write(const NodeTotals& totals, WallTime wall, Instant now);
+  Next written(const Answer& answer, std::string version, Instant now);
+
+  // Nothing until the stored report has been read.
+  std::optional<bool> was_reported(const std::string& kill_id) const;
+  int64_t dropped() const { return ledger_.dropped(); }
+
+ private:
+  struct Sent {
+    WallTime wall;
+    Instant at;
+    bool had_kill = false;
+    bool had_lesson = false;
+    bool had_end = false;
+  };
+
+  bool may_write() const { return ready_ && !rules_.dry_run; }
+  Duration next_pause();
+  Next retry(const Answer& answer, std::string_view what);
+
+  Rules rules_;
+  Ledger ledger_;
+  Daybook daybook_;
+  Journal journal_;
+  Lessons lessons_{kMaxLessons}, unreported_lessons_{kMaxLessons};
+  std::map<Workload, Bytes> last_hurried_;  // the needs for which a report was brought forward
+  bool adopted_;
+  bool ready_ = false;  // the version and the node's UID are known, and no write is under way
+  bool unreported_kill_ = false;
+  bool unreported_lesson_ = false;
+  bool unreported_end_ = false;
+  std::string version_;
+  std::string node_uid_;
+  Sent sent_;
+  int failures_ = 0;
+  Instant due_;
+  Instant last_kill_report_ = kLongAgo;
+  Instant last_lesson_report_ = kLongAgo;
+};
+
+}  // namespace podcost::sample

@@ -1,0 +1,8 @@
+sources = files(
+  'review.cc',
+  'settings.cc',
+  'sources.cc',
+  'values.cc',
+)
+uses = ['model']
+needs = [probes]

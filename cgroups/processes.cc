@@ -1,0 +1,87 @@
+#include "cgroups/processes.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <vector>
+
+#include "cgroups/lines.h"
+#include "cgroups/parse.h"
+
+namespace podcost::cgroups {
+namespace {
+
+// Each costs a read. v2 lists the oldest first, and v1 the lowest, which is the oldest until PIDs wrap around.
+constexpr size_t kMaxCandidates = 256;
+
+void add_subgroups(const std::string& folder, std::vector<std::string>& folders) {
+  // Nearly every container has none, which its count of links tells without a listing.
+  constexpr nlink_t kLinksOfALeaf = 2;
+  struct stat status {};
+  if (stat(folder.c_str(), &status) != 0 || status.st_nlink == kLinksOfALeaf) return;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end;
+       !error && entry != end && folders.size() <= kMaxSubgroups; entry.increment(error)) {
+    std::error_code gone;
+    if (entry->is_directory(gone)) folders.push_back(entry->path());
+  }
+}
+
+// A process outside the reader's PID namespace is a 0 on v2.
+std::vector<int> list_processes(const std::string& top) {
+  std::vector<int> pids;
+  const Lines::Visit add = [&](std::string_view line) {
+    const auto pid = parse_count(line);
+    if (pid && pids.size() < kMaxProcesses) pids.push_back(static_cast<int>(*pid));
+  };
+  std::vector<std::string> folders = {top};
+  for (size_t i = 0; i < folders.size() && pids.size() < kMaxProcesses; ++i) {
+    const std::string folder = folders[i];
+    // Opened anew each time: v1 keeps showing an open file the list that it first made.
+    Lines lines(File::open(folder + "/cgroup.procs"));
+    while (pids.size() < kMaxProcesses && lines.read_piece(add).value_or(0) > 0) {
+    }
+    add_subgroups(folder, folders);
+  }
+  return pids;
+}
+
+}  // namespace
+
+std::optional<int64_t> count_processes(const Hierarchy& hierarchy, const std::string& path) {
+  auto count = static_cast<int64_t>(list_processes(hierarchy.memory + path).size());
+  if (count == 0 && hierarchy.version == 1 && !hierarchy.pids.empty()) {
+    Buffer buffer;
+    count = parse_count(File::open(hierarchy.pids + path + "/pids.current").read(buffer).value_or("")).value_or(0);
+  }
+  return count > 0 ? std::optional(count) : std::nullopt;
+}
+
+std::optional<int> oldest_process(const Hierarchy& hierarchy, const std::string& path, const std::string& proc) {
+  std::vector<int> pids = list_processes(hierarchy.memory + path);
+  std::erase(pids, 0);
+  pids.resize(std::min(pids.size(), kMaxCandidates));
+  std::optional<std::pair<int64_t, int>> oldest;
+  Buffer buffer;
+  for (const int pid : pids) {
+    const auto start = parse_start_ticks(File::open(fmt::format("{}/{}/stat", proc, pid)).read(buffer).value_or(""));
+    if (start && (!oldest || *start < oldest->first)) oldest = {*start, pid};
+  }
+  return oldest ? std::optional(oldest->second) : std::nullopt;
+}
+
+// The kernel stamps an inode as it brings it into memory, and a folder again as it gets a subgroup. So either time may
+// be late, but neither is early. A watch, or an open file, keeps an inode in memory.
+std::optional<std::chrono::system_clock::time_point> read_birth(const Hierarchy& hierarchy, const std::string& path) {
+  std::optional<time_t> earliest;
+  for (const char* name : {"", "/memory.stat"}) {
+    struct stat status {};
+    if (stat((hierarchy.memory + path + name).c_str(), &status) != 0) return std::nullopt;
+    earliest = std::min(earliest.value_or(status.st_mtime), status.st_mtime);
+  }
+  return std::chrono::system_clock::from_time_t(*earliest);
+}
+
+}  // namespace podcost::cgroups

@@ -1,0 +1,27 @@
+// The processes of a cgroup and of those below it, and its age.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "cgroups/hierarchy.h"
+
+namespace podcost::cgroups {
+
+// These keep one count to a few milliseconds. What lies beyond them is left out.
+inline constexpr int64_t kMaxProcesses = 10'000;
+inline constexpr int kMaxSubgroups = 64;
+
+// Nothing if it has none. v1 hides processes outside the reader's PID namespace; if that leaves none, this is the
+// number of threads, from the pids controller.
+std::optional<int64_t> count_processes(const Hierarchy& hierarchy, const std::string& path);
+
+// Of those that the reader can see. A younger one may have left the container's namespaces.
+std::optional<int> oldest_process(const Hierarchy& hierarchy, const std::string& path,
+                                  const std::string& proc = "/proc");
+
+// When the cgroup was made.
+std::optional<std::chrono::system_clock::time_point> read_birth(const Hierarchy& hierarchy, const std::string& path);
+
+}  // namespace podcost::cgroups

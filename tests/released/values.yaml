@@ -1,0 +1,155 @@
+image:
+  repository: podcost
+  tag: ""     # empty: the chart's appVersion
+  digest: ""  # sha256:...; wins over the tag
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+log:
+  format: text  # text or json
+  level: info   # debug, info, warn or error
+
+# The annotation that the cost is written to. The admission policy follows it.
+costAnnotation: controller.kubernetes.io/pod-deletion-cost
+
+resize:
+  enabled: false  # the right to resize, in place, the pods that ask for it
+  settle: 30m     # how long use must stay low before giving back, or high before requests follow
+
+agent:
+  # The flags of `podcost agent`, in camelCase. An empty value leaves the flag out.
+  listen: ":9753"
+  dryRun: false
+  cgroupRoot: ""  # empty: ask libcgroup
+  sampleInterval: 1s
+  seriesLinger: 2m
+  failureHold: 5m
+  watchTimeout: 5m
+  podWritesPerHour: 15
+  podWriteBurst: 4
+  nodeWriteInterval: 10s
+  nodeWriteBurst: 60
+  nodeWriteStart: 10
+  gateWritesPerSecond: 20
+  gateWriteBurst: 250
+  resizeWritesPerMinute: 30
+  resizeWriteBurst: 20
+  protectReleaseDelay: 1m
+  karpenterExpiry: false
+  usageInterval: 5m
+  usageOomInterval: 30s
+  samples: all  # all, opted-in or "off"
+  samplesNamespaces: []
+  containerSeries: all  # all, opted-in or "off"
+  containerSeriesNamespaces: []
+  callers: []  # empty: the service accounts podcost-hub and podcost-refresh
+
+  # The pods.
+  hostNetwork: false
+  hostCgroupPath: /sys/fs/cgroup  # empty: no hostPath, so costs and no samples
+  maxUnavailable: 10%
+  resources:
+    requests: {memory: 32Mi}  # and, unless set, cpu: 10m, or 50m with resize.enabled
+    limits: {memory: 96Mi}
+  priorityClassName: ""
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: [{operator: Exists}]
+  affinity: {}
+  podLabels: {}
+  podAnnotations: {}
+
+hub:
+  enabled: false
+  customMetrics: false  # serve custom.metrics.k8s.io to HPAs
+
+  # The flags of `podcost hub`, in camelCase.
+  listen: ":9754"
+  tlsListen: ":9443"
+  gateProbeWait: 500ms
+  gateDeadline: 1s
+  gateSettle: 50ms
+  gateCallsPerSecond: 5
+  gateCallBurst: 20
+  recommenderName: podcost
+  recommendInterval: 10s
+  historyInterval: 10m
+  leaseDuration: 15s
+  oomFloorCap: 8
+
+  # The pods.
+  replicas: 2
+  hostNetwork: false  # for a control plane that cannot reach pod addresses
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  priorityClassName: ""
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  affinity: {}
+  podLabels: {}
+  podAnnotations: {}
+
+# The hub's webhook. It never covers kube-system or podcost's own namespace.
+webhook:
+  timeoutSeconds: 2
+  excludedNamespaces: []
+
+certs:
+  schedule: "17 3 * * 1"  # when the CronJob looks whether the hub's certificate is due
+  certManager:
+    enabled: false
+    issuerRef: {}  # empty: a CA made for the hub alone
+
+# Run `podcost cleanup` before `helm uninstall` removes anything.
+cleanup:
+  enabled: true
+
+# The pods of the certificate and cleanup Jobs.
+jobs:
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 256Mi}
+  priorityClassName: ""
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  affinity: {}
+  podLabels: {}
+  podAnnotations: {}
+
+namespace:
+  # Render the Namespace, with the Pod Security label that the hostPath needs.
+  # For `helm template` and Argo CD: `helm install` needs the namespace first.
+  create: false
+
+crds:
+  install: true
+
+# Confine each agent to its own node and to the keys that it writes.
+admissionPolicy:
+  enabled: true
+
+# RBAC subjects, such as {kind: Group, name: sre}.
+rbac:
+  viewers: []     # may run `kubectl podcost top` and `explain`
+  refreshers: []  # may also have `kubectl podcost scale` refresh the costs
+
+networkPolicy:
+  enabled: false
+  apiServerCIDRs: []  # empty: any address may call the webhook, and `kubectl podcost` cannot reach the agents
+  apiServerPorts: [443, 6443]
+  readers: []  # NetworkPolicy peers that may read from the agents and the hub: Prometheus, KEDA
+  defaultDenyNamespaces: []  # namespaces that deny ingress already, and should let the agents probe
+
+podMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}

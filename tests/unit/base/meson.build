@@ -1,0 +1,3 @@
+unit_sources += files(
+  'base_test.cc',
+)

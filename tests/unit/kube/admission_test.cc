@@ -1,0 +1,55 @@
+#include "agent/kube/admission.h"
+
+#include "agent/kube/workload_codec.h"
+#include "tests/unit/support.h"
+
+namespace podcost::kube {
+namespace {
+
+TEST(Admission, AScaleDownIsAboutTheWorkloadAboveItsOwnerIfThatShows) {
+  const auto review = decode_review(
+      R"({"request": {"uid": "r", "namespace": "shop", "name": "web-1", "resource": {"resource": "replicasets"},
+    "object": {"spec": {"replicas": 2}}, "oldObject": {"spec": {"replicas": 5}, "metadata": {"uid": "set", "ownerReferences":
+    [{"controller": true, "kind": "Deployment", "name": "web", "uid": "deployment"}]}}}})",
+      "");
+  const auto& scaling = std::get<Scaling>(review.value().change);
+  EXPECT_TRUE(scaling.owner_uid == "set" && scaling.from == 5 && scaling.to == 2);
+  EXPECT_EQ(scaling.workload.uid, "deployment");
+  EXPECT_FALSE(decode_review("{}", ""));
+}
+
+TEST(Admission, AnEvictionCanBeADryRunByItsOwnOptions) {
+  const auto review = decode_review(
+      R"({"request": {"uid": "r", "dryRun": false, "namespace": "shop", "name": "web", "resource": {"resource": "pods"},
+    "subResource": "eviction", "object": {"deleteOptions": {"dryRun": ["All"], "preconditions": {"uid": "one"}}}}})",
+      "");
+  const auto& deletion = std::get<Deletion>(review.value().change);
+  EXPECT_TRUE(review->dry_run && deletion.evicted && deletion.uid == "one" && !deletion.pod);
+}
+
+TEST(Admission, ARefusalIsA429WithNoAdviceOnWhenToRetry) {
+  EXPECT_THAT(encode_verdict("r", "busy"),
+              AllOf(Says(R"("allowed":false)"), Says(R"("code":429)"), Not(Says("retryAfter"))));
+  EXPECT_THAT(encode_verdict("r", ""), Says(R"({"allowed":true,"uid":"r"})"));
+}
+
+TEST(Workloads, ADaemonSetsShareOfUnavailablePodsIsRoundedUp) {
+  const auto kept = [](const std::string& most) {
+    return decode_kept_daemons(
+        R"({"status": {"desiredNumberScheduled": 11}, "spec": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": )" +
+        most + "}}}}");
+  };
+  EXPECT_EQ(kept("2"), 9);
+  EXPECT_EQ(kept(R"("10%")"), 9);
+  EXPECT_EQ(kept("0"), 11);
+}
+
+TEST(Workloads, ABudgetWithAnEmptySelectorCoversAllPodsAndOneWithNoneCoversNone) {
+  const auto budgets = decode_disruption_budgets(R"({"items": [{"spec": {}},
+    {"metadata": {"generation": 2}, "spec": {"selector": {}}, "status": {"desiredHealthy": 3, "observedGeneration": 1}}]})");
+  ASSERT_EQ(budgets.size(), 1U);
+  EXPECT_TRUE(budgets[0].pods.matches({{"any", "pod"}}) && budgets[0].healthy == 3 && !budgets[0].is_current);
+}
+
+}  // namespace
+}  // namespace podcost::kube

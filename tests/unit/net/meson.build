@@ -1,0 +1,4 @@
+unit_sources += files(
+  'endpoint_test.cc',
+  'server_test.cc',
+)

@@ -1,0 +1,4 @@
+unit_sources += files(
+  'selector_test.cc',
+  'settings_test.cc',
+)
