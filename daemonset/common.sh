@@ -6,7 +6,7 @@ repo=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/..")
 build_tools=(g++ binutils meson ninja-build ccache mold pkg-config)
 # shellcheck disable=SC2034
 build_libraries=(libcgroup-dev libboost1.81-dev libcurl4-openssl-dev nlohmann-json3-dev prometheus-cpp-dev libcli11-dev
-  libspdlog-dev libfmt-dev libssl-dev libexpected-dev zlib1g-dev)
+  libspdlog-dev libfmt-dev libssl-dev libexpected-dev libre2-dev libyaml-cpp-dev zlib1g-dev)
 # shellcheck disable=SC2034
 test_libraries=(libgtest-dev libgmock-dev librapidcheck-dev)
 

@@ -79,6 +79,59 @@ spec:
                     cost: {type: integer, format: int64, description: The sum of its pods' costs.}
                     pods: {type: integer, format: int64}
                     oomKills: {type: integer, format: int64}
+                daily:
+                  description: The last eight days of each workload and container name.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    properties:
+                      namespace: {type: string}
+                      kind: {type: string, description: "A Deployment or CronJob, else the kind of the pod's controller."}
+                      name: {type: string}
+                      container: {type: string}
+                      firstSeen: {type: integer, format: int64, description: Unix seconds.}
+                      days: {type: array, items: {type: integer, format: int64}, description: Days since 1970. The other lists run beside this one.}
+                      seconds: {type: array, items: {type: integer, format: int64}, description: Seconds of samples.}
+                      cpuMillicores: {type: array, items: {type: integer, format: int64}, description: The 95th percentile.}
+                      peaksMiB: {type: array, items: {type: integer, format: int64}}
+                deletionsDroppedAt: {type: integer, format: int64, description: Unix seconds of the latest deletion that did not fit.}
+                deletions:
+                  description: The ends of the pods that had opted in, over the last day.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    properties:
+                      time: {type: integer, format: int64, description: Unix seconds at which it began.}
+                      namespace: {type: string}
+                      pod: {type: string}
+                      uid: {type: string}
+                      kind: {type: string}
+                      workload: {type: string}
+                      cause: {type: string}
+                      reason: {type: string}
+                      state: {type: string}
+                      cost: {type: integer, format: int64}
+                      published: {type: integer, format: int64}
+                      lost: {type: integer, format: int64}
+                      heldSeconds: {type: integer, format: int64}
+                      marked: {type: boolean}
+                      unready: {type: boolean}
+                needs:
+                  description: What containers whose memory is resized have needed.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    properties:
+                      namespace: {type: string}
+                      kind: {type: string, description: "A Deployment or CronJob, else the kind of the pod's controller."}
+                      name: {type: string}
+                      container: {type: string}
+                      lastDay: {type: integer, format: int64, description: The last day since 1970 on which it ran.}
+                      days: {type: array, items: {type: integer, format: int64}, description: Days since 1970. needsMiB runs beside it.}
+                      needsMiB: {type: array, items: {type: integer, format: int64}}
                 workloads:
                   description: One entry for each owner and container name.
                   type: array
@@ -107,6 +160,8 @@ spec:
                         description: The memory peak of each five minutes.
                         type: array
                         items: {type: integer, format: int64}
+                      cpuRequest: {type: integer, format: int64, description: Millicores.}
+                      memoryRequest: {type: integer, format: int64, description: Bytes.}
                       oomKills: {type: integer, format: int64}
                       kills:
                         description: The OOM kills of the last hour.
@@ -221,6 +276,14 @@ spec:
                       x-kubernetes-validations:
                         - rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                           message: must be from 1s to 8760h
+                    holdFor:
+                      description: The longest hold. 0s allows none.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('0s') && duration(self) <= duration('8760h')
+                          message: must be from 0s to 8760h
                     interval:
                       description: The shortest probe interval.
                       type: string
@@ -277,6 +340,14 @@ spec:
                       x-kubernetes-validations:
                         - rule: duration(self) >= duration('10ms') && duration(self) <= duration('1m')
                           message: must be from 10ms to 1m
+                    headers:
+                      description: Headers for the probe, such as Host, by name. Whoever can read policies can read them.
+                      type: object
+                      maxProperties: 16
+                      additionalProperties: {type: string, maxLength: 4096}
+                    keepAlive:
+                      description: Keep the probe's connection open. Left out, false.
+                      type: boolean
                     expression:
                       description: Turns readings into the cost. With only cgroup.* readings it needs no port.
                       type: string
@@ -289,6 +360,31 @@ spec:
                       description: OnScaleDown writes the cost only when the gate or `podcost scale` asks.
                       type: string
                       enum: [Continuous, OnScaleDown]
+                    tieBreak:
+                      description: Among equal costs, SpreadZones keeps zones level, and EmptyNodes takes from the nodes nearest to empty.
+                      type: string
+                      enum: [SpreadZones, EmptyNodes]
+                    holdFor:
+                      description: Put off the pod's deletion while its value is above 0, for at most so long. Needs the chart's hold.enabled.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('0s') && duration(self) <= duration('8760h')
+                          message: must be from 0s to 8760h
+                    drain:
+                      description: The program stops taking work when a probe has the header Podcost-Drain. Left out, false.
+                      type: boolean
+                    drainPath:
+                      description: Where to POST as a drain begins, for a program with a route of its own.
+                      type: string
+                      maxLength: 1024
+                      pattern: ^/[!-~]*$
+                    resumePath:
+                      description: Where to POST if the drain is called off.
+                      type: string
+                      maxLength: 1024
+                      pattern: ^/[!-~]*$
                     protectAbove:
                       description: While the value, before the multiplier, is above this, node autoscalers are asked to leave the pod be.
                       type: number
@@ -311,18 +407,22 @@ spec:
                       description: Resize in place. One quantity only raises, up to that; two, as in 100m..2, also give back.
                       type: string
                       maxLength: 48
-                      pattern: ^([0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\.\.)?[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
                       x-kubernetes-validations:
-                        - rule: "!self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
+                        - rule: "self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$')"
+                          message: expected an upper bound such as 2, or a range such as 100m..2
+                        - rule: "!self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$') || !self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
                           message: the lower bound must not be above the upper bound
                     resizeMemory:
                       description: Resize in place. One quantity only raises, up to that; two, as in 128Mi..2Gi, also give back.
                       type: string
                       maxLength: 48
-                      pattern: ^([0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\.\.)?[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
                       x-kubernetes-validations:
-                        - rule: "!self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
+                        - rule: "self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$')"
+                          message: expected an upper bound such as 2Gi, or a range such as 128Mi..2Gi
+                        - rule: "!self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$') || !self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
                           message: the lower bound must not be above the upper bound
+                        - rule: "!self.matches('[0-9]m')"
+                          message: m is a thousandth of a byte; for megabytes write Mi, as in 512Mi
                     containers:
                       description: Resize bounds by container name, for pods with several containers.
                       type: object
@@ -334,18 +434,22 @@ spec:
                             description: Resize in place. One quantity only raises, up to that; two, as in 100m..2, also give back.
                             type: string
                             maxLength: 48
-                            pattern: ^([0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\.\.)?[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
                             x-kubernetes-validations:
-                              - rule: "!self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
+                              - rule: "self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$')"
+                                message: expected an upper bound such as 2, or a range such as 100m..2
+                              - rule: "!self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$') || !self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
                                 message: the lower bound must not be above the upper bound
                           resizeMemory:
                             description: Resize in place. One quantity only raises, up to that; two, as in 128Mi..2Gi, also give back.
                             type: string
                             maxLength: 48
-                            pattern: ^([0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\.\.)?[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
                             x-kubernetes-validations:
-                              - rule: "!self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
+                              - rule: "self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$')"
+                                message: expected an upper bound such as 2Gi, or a range such as 128Mi..2Gi
+                              - rule: "!self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$') || !self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
                                 message: the lower bound must not be above the upper bound
+                              - rule: "!self.matches('[0-9]m')"
+                                message: m is a thousandth of a byte; for megabytes write Mi, as in 512Mi
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -362,6 +466,7 @@ rules:
   - {apiGroups: [podcost.dev], resources: [nodeusages], verbs: [get, create, update]}
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -373,6 +478,8 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods, namespaces], verbs: [get, list]}
   - {apiGroups: [""], resources: [nodes], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets, replicasets], verbs: [list]}
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
   - {apiGroups: [podcost.dev], resources: [nodeusages, podcostpolicies], verbs: [get, list, watch]}
 ---
@@ -394,6 +501,18 @@ kind: Role
 metadata:
   namespace: "podcost"
   name: podcost-view
+  labels:
+    app.kubernetes.io/name: podcost
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [pods/proxy], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "podcost"
+  name: podcost-team
   labels:
     app.kubernetes.io/name: podcost
     app.kubernetes.io/version: "0.1.0"
@@ -439,15 +558,17 @@ spec:
         istio.io/dataplane-mode: none
         sidecar.istio.io/inject: "false"
       annotations:
+        cluster-autoscaler.kubernetes.io/enable-ds-eviction: "false"
         linkerd.io/inject: disabled
     spec:
       serviceAccountName: podcost-agent
       enableServiceLinks: false
       securityContext:
+        runAsGroup: 64753
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        runAsUser: 64753
+        seccompProfile:
+          type: RuntimeDefault
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
@@ -464,12 +585,13 @@ spec:
             - --failure-hold=5m
             - --gate-write-burst=250
             - --gate-writes-per-second=20
+            - --hold-longest=6h
             - --listen=:9753
             - --log-format=text
             - --log-level=info
             - --node-write-burst=60
-            - --node-write-interval=10s
-            - --node-write-start=10
+            - --node-write-interval=5s
+            - --node-write-start=60
             - --pod-write-burst=4
             - --pod-writes-per-hour=15
             - --protect-release-delay=1m
@@ -485,17 +607,21 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
           resources:
             limits:
               memory: 96Mi
             requests:
               cpu: 10m
               memory: 32Mi
-          env:
-            - name: NODE_NAME
-              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           ports:
             - {name: http, containerPort: 9753}
           readinessProbe:
@@ -540,6 +666,17 @@ spec:
       expression: >-
         ['controller.kubernetes.io/pod-deletion-cost', 'podcost.dev/state',
         'cluster-autoscaler.kubernetes.io/safe-to-evict', 'karpenter.sh/do-not-disrupt']
+    # A policy sees the pod after others' mutating webhooks, and cannot tell their changes from podcost's.
+    - name: foreign
+      expression: "dyn([])"
+    - name: labelsBefore
+      expression: oldObject.metadata.?labels.orValue({})
+    - name: labelsAfter
+      expression: object.metadata.?labels.orValue({})
+    - name: changedLabels
+      expression: (variables.labelsAfter.filter(k, !(k in variables.labelsBefore) || variables.labelsBefore[k] != variables.labelsAfter[k]) + variables.labelsBefore.filter(k, !(k in variables.labelsAfter))).filter(k, !(k in variables.foreign))
+    - name: changed
+      expression: (variables.after.filter(k, !(k in variables.before) || variables.before[k] != variables.after[k]) + variables.before.filter(k, !(k in variables.after))).filter(k, !(k in variables.foreign))
   validations:
     - expression: variables.node != '' && oldObject.spec.?nodeName.orValue('') == variables.node
       message: a podcost agent may change only the pods of its own node
@@ -547,17 +684,18 @@ spec:
     - expression: object.spec == oldObject.spec
       message: podcost may not change a pod's spec
       reason: Forbidden
+    - expression: size(variables.changedLabels) == 0
+      messageExpression: "'podcost may not change the labels ' + variables.changedLabels.join(', ') + '; if a webhook of another party does that, add the key to the chart value admissionPolicy.foreignKeys'"
+      reason: Forbidden
     - expression: >-
-        object.metadata.?labels == oldObject.metadata.?labels &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         object.metadata.?generateName == oldObject.metadata.?generateName
-      message: podcost may not change a pod's labels, finalizers, owners or generateName
+      message: podcost may not change a pod's finalizers, owners or generateName
       reason: Forbidden
-    - expression: >-
-        variables.after.all(key, key in variables.keys || (key in variables.before && variables.before[key] == variables.after[key])) &&
-        variables.before.all(key, key in variables.keys || key in variables.after)
-      messageExpression: "'podcost may change only the annotations ' + variables.keys.join(', ')"
+    - expression: variables.changed.all(key, key in variables.keys)
+      messageExpression: >-
+        'podcost may change only the annotations that it owns, and not ' + variables.changed.filter(key, !(key in variables.keys)).join(', ') + '; if a webhook of another party does that, add the key to the chart value admissionPolicy.foreignKeys'
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -615,8 +753,9 @@ spec:
   validations:
     - expression: >-
         variables.node != '' && variables.event.?source.host.orValue('') == variables.node &&
-        variables.event.?source.component.orValue('') == 'podcost' && variables.event.?involvedObject.kind.orValue('') == 'Pod'
-      message: a podcost agent's Event must be about a pod, and name podcost and the agent's own node as its source
+        variables.event.?source.component.orValue('') == 'podcost' &&
+        (variables.event.?involvedObject.kind.orValue('') == 'Pod' || variables.event.?reason.orValue('') == 'DeletedWhileBusy')
+      message: a podcost agent's Event must be about a pod or its deletion, and name podcost and the agent's own node as its source
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -16,6 +16,12 @@ resize:
   enabled: false  # the right to resize, in place, the pods that ask for it
   settle: 30m     # how long use must stay low before giving back, or high before requests follow
 
+# Put off the deletion of a busy pod that has podcost.dev/hold-for. Needs hub.enabled.
+hold:
+  enabled: false
+  longest: 6h      # the cap on every hold-for
+  controllers: []  # further users whose deletions are held, such as system:serviceaccount:kruise-system:kruise-manager
+
 agent:
   # The flags of `podcost agent`, in camelCase. An empty value leaves the flag out.
   listen: ":9753"
@@ -27,9 +33,9 @@ agent:
   watchTimeout: 5m
   podWritesPerHour: 15
   podWriteBurst: 4
-  nodeWriteInterval: 10s
+  nodeWriteInterval: 5s
   nodeWriteBurst: 60
-  nodeWriteStart: 10
+  nodeWriteStart: 60
   gateWritesPerSecond: 20
   gateWriteBurst: 250
   resizeWritesPerMinute: 30
@@ -46,6 +52,7 @@ agent:
 
   # The pods.
   hostNetwork: false
+  hostPID: false  # for cgroup.tcp_connections and cgroup.network_bytes; see docs/security.md
   hostCgroupPath: /sys/fs/cgroup  # empty: no hostPath, so costs and no samples
   maxUnavailable: 10%
   resources:
@@ -57,6 +64,13 @@ agent:
   affinity: {}
   podLabels: {}
   podAnnotations: {}
+  podSecurityContext:
+    runAsNonRoot: true
+    runAsUser: 64753  # with hostPID, processes of the same user lie open to the agent, so no image may use it
+    runAsGroup: 64753
+    seccompProfile: {type: RuntimeDefault}
+  securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+  extraEnv: []
 
 hub:
   enabled: false
@@ -70,11 +84,13 @@ hub:
   gateSettle: 50ms
   gateCallsPerSecond: 5
   gateCallBurst: 20
+  stopDelay: 5s  # how long a stopping hub goes on answering, until it is out of its Service
   recommenderName: podcost
   recommendInterval: 10s
   historyInterval: 10m
   leaseDuration: 15s
   oomFloorCap: 8
+  decreaseAfter: 24h  # the history that advice needs to go under the present request
 
   # The pods.
   replicas: 2
@@ -88,11 +104,20 @@ hub:
   affinity: {}
   podLabels: {}
   podAnnotations: {}
+  podSecurityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+  extraEnv: []
 
-# The hub's webhook. It never covers kube-system or podcost's own namespace.
+# The hub's webhooks. They never cover kube-system or podcost's own namespace.
 webhook:
-  timeoutSeconds: 2
+  timeoutSeconds: 2  # the gate's
   excludedNamespaces: []
+  annotations:
+    admissions.enforcer/disabled: "true"  # or AKS rewrites the selectors, and the next upgrade conflicts
 
 certs:
   schedule: "17 3 * * 1"  # when the CronJob looks whether the hub's certificate is due
@@ -115,6 +140,13 @@ jobs:
   affinity: {}
   podLabels: {}
   podAnnotations: {}
+  podSecurityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+  extraEnv: []
 
 namespace:
   # Render the Namespace, with the Pod Security label that the hostPath needs.
@@ -127,16 +159,23 @@ crds:
 # Confine each agent to its own node and to the keys that it writes.
 admissionPolicy:
   enabled: true
+  foreignKeys: []  # labels and annotations that another party's webhook changes on every update of a pod
+
+# Leave the pods' users to OpenShift, and grant the agent its hostPath there.
+openShift:
+  enabled: false
 
 # RBAC subjects, such as {kind: Group, name: sre}.
 rbac:
-  viewers: []     # may run `kubectl podcost top` and `explain`
+  teams: []       # get measured values from `kubectl podcost`, for the pods that they may list anyway
+  viewers: []     # may also read all pods, nodes and samples
   refreshers: []  # may also have `kubectl podcost scale` refresh the costs
 
 networkPolicy:
   enabled: false
   apiServerCIDRs: []  # empty: any address may call the webhook, and `kubectl podcost` cannot reach the agents
   apiServerPorts: [443, 6443]
+  dnsPorts: [53, 5353, 8053]  # where the API server's address is a name; OpenShift's and Gardener's DNS pods use the last two
   readers: []  # NetworkPolicy peers that may read from the agents and the hub: Prometheus, KEDA
   defaultDenyNamespaces: []  # namespaces that deny ingress already, and should let the agents probe
 
@@ -147,6 +186,7 @@ podMonitor:
 
 prometheusRule:
   enabled: false
+  docsUrl: ""  # where you serve podcost's docs folder, for the alerts' links
   labels: {}
 
 # A ConfigMap for Grafana's dashboard sidecar.

@@ -8,6 +8,7 @@ spec:
   selector:
     matchLabels: {app: worker}
   settings:
+    port: http
     metrics: {jobs: jobs} # the same as the pod annotation podcost.dev/metric.jobs: jobs
 ---
 apiVersion: autoscaling/v2

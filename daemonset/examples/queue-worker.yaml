@@ -13,6 +13,9 @@ spec:
       labels: {app: worker}
       annotations:
         podcost.dev/port: http
+        podcost.dev/path: /cgi-bin/cost
+        podcost.dev/hold-for: 5m # with the chart's hold.enabled
+        podcost.dev/drain: "true"
     spec:
       automountServiceAccountToken: false # podcost needs no credentials in the pod
       terminationGracePeriodSeconds: 1
@@ -29,32 +32,55 @@ spec:
                 echo "{\"cost\": $1, \"jobs\": $2}" >report
                 mv report www/cost
               }
-              mkdir -p www/cgi-bin
-              rm -f queue && mkfifo queue && exec 3<>queue
+              rm -rf queue taken && mkdir -p taken www/cgi-bin && mkfifo queue && exec 3<>queue
 
-              # This stands in for a message broker.
+              # This stands in for a message broker. A job is noted before the look for a drain, and a drain before
+              # the count, so one of the two always sees the other.
               cat >www/cgi-bin/job <<'END'
-              #!/bin/sh
+              #!/bin/sh -e
+              cd ../..
               seconds=${QUERY_STRING#seconds=}
               case $seconds in
-              '' | 0* | *[!0-9]*) printf 'Status: 400 Bad Request\r\n\r\nexpected a number of seconds\n' ;;
-              *) echo "$seconds" >../../queue && printf 'Content-Type: text/plain\r\n\r\nqueued\n' ;;
+              '' | 0* | *[!0-9]*) printf 'Status: 400 Bad Request\r\n\r\nexpected a number of seconds\n' && exit ;;
               esac
+              note=$(mktemp "taken/$seconds.XXXXXX")
+              if [ -e draining ] && [ -n "$(find draining -mmin -1)" ]; then # a drain lapses after a minute
+                rm "$note" && printf 'Status: 503 Service Unavailable\r\n\r\ndraining\n'
+              else
+                echo "$seconds $note" >queue && printf 'Content-Type: text/plain\r\n\r\nqueued\n'
+              fi
               END
-              chmod +x www/cgi-bin/job
+
+              cat >www/cgi-bin/cost <<'END'
+              #!/bin/sh -e
+              cd ../..
+              if [ "$HTTP_PODCOST_DRAIN" = true ]; then
+                touch draining
+                notes=$(ls taken) cost=0 jobs=0
+                for note in $notes; do cost=$((cost + ${note%.*})) jobs=$((jobs + 1)); done
+                reply="{\"cost\": $cost, \"jobs\": $jobs}"
+              else
+                [ ! -e draining ] || rm -f draining
+                read -r reply <www/cost
+              fi
+              printf 'Content-Type: application/json\r\n\r\n%s\n' "$reply"
+              END
+              chmod +x www/cgi-bin/*
 
               report 0 0
               httpd -f -p "$PORT" -h www &
-              while read -r seconds <&3; do
+              while read -r seconds note <&3; do
                 report "$seconds" 1
                 sleep "$seconds"
                 report 0 0
+                rm "$note"
               done
           env:
             - {name: PORT, value: "8080"}
           ports:
             - {name: http, containerPort: 8080}
           # Ready while busy too: an unready pod is deleted first, whatever its cost.
+          # Not podcost's path, where a request without the header would end a drain.
           readinessProbe:
             httpGet: {path: /cost, port: http}
             periodSeconds: 3

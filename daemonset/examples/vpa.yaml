@@ -13,4 +13,5 @@ spec:
   resourcePolicy:
     containerPolicies:
       - containerName: "*"
+        controlledValues: RequestsOnly  # the limits are left to podcost.dev/resize-memory
         maxAllowed: {cpu: "2", memory: 2Gi}

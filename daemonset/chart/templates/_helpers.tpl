@@ -23,6 +23,16 @@ namespace: {{ (first .).Release.Namespace | quote }}
 {{ splitList ":" . | last }}
 {{- end }}
 
+{{/* The whole seconds of a duration such as 1m30s. Helm 3 parses a duration only to add it to a date. */}}
+{{- define "podcost.seconds" -}}
+{{ mustToDate "2006-01-02Z07:00" "1970-01-01Z" | mustDateModify . | unixEpoch }}
+{{- end }}
+
+{{/* Not empty if deletions are held. After `helm upgrade --reuse-values`, .Values.hold can be absent. */}}
+{{- define "podcost.holds" -}}
+{{ if and (.Values.hold).enabled (not .Values.agent.dryRun) }}true{{ end }}
+{{- end }}
+
 {{/* Values as arguments: fooBar becomes --foo-bar. What is false or empty is left out. */}}
 {{- define "podcost.flags" -}}
 {{- $arguments := list }}
@@ -41,7 +51,7 @@ namespace: {{ (first .).Release.Namespace | quote }}
 
 {{/* A component's values without those that podcost.pod and podcost.container take, as JSON. */}}
 {{- define "podcost.withoutPodValues" -}}
-{{ omit . "hostNetwork" "resources" "priorityClassName" "nodeSelector" "tolerations" "affinity" "podLabels" "podAnnotations" | toJson }}
+{{ omit . "hostNetwork" "resources" "priorityClassName" "nodeSelector" "tolerations" "affinity" "podLabels" "podAnnotations" "podSecurityContext" "securityContext" "extraEnv" | toJson }}
 {{- end }}
 
 {{/* What all pod templates share; it ends in the spec. Takes (list $ COMPONENT VALUES). */}}
@@ -57,11 +67,16 @@ metadata:
 spec:
   serviceAccountName: podcost-{{ $component }}
   enableServiceLinks: false
+  {{- /* The same as in values.yaml, for `helm upgrade --reuse-values` from a release that had no such value. */}}
+  {{- $user := eq $component "agent" | ternary 64753 65532 }}
+  {{- $context := dict "runAsNonRoot" true "runAsUser" $user "runAsGroup" $user "seccompProfile" (dict "type" "RuntimeDefault") }}
+  {{- $context = $values.podSecurityContext | default $context }}
+  {{- if ($root.Values.openShift).enabled }}{{ $context = omit $context "runAsUser" "runAsGroup" }}{{ end }}
   securityContext:
-    runAsNonRoot: true
-    runAsUser: 65532
-    runAsGroup: 65532
-    seccompProfile: {type: RuntimeDefault}
+    {{- toYaml $context | nindent 4 }}
+  {{- if $values.hostNetwork }}
+  dnsPolicy: ClusterFirstWithHostNet
+  {{- end }}
   {{- with $root.Values.image.pullSecrets }}
   imagePullSecrets:
     {{- toYaml . | nindent 4 }}
@@ -86,10 +101,14 @@ args:
   - {{ index . 1 }}
   {{- include "podcost.flags" (merge (index . 3) $log) | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
+{{- /* The same as in values.yaml, for `helm upgrade --reuse-values` from a release that had no such value. */}}
+{{- $context := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
 securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
+  {{- (index . 2).securityContext | default $context | toYaml | nindent 2 }}
+{{- with (index . 2).extraEnv }}
+env:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
 resources:
   {{- (index . 2).resources | toYaml | nindent 2 }}
 {{- end }}
@@ -106,13 +125,13 @@ livenessProbe:
   timeoutSeconds: 10
 {{- end }}
 
-{{/* Marks an object as a hook, for Helm and Argo CD. Takes (list HELM_EVENTS ARGO_PHASE WEIGHT). */}}
+{{/* Marks an object as a hook, for Helm and Argo CD. Takes (list HELM_EVENTS ARGO_PHASE WEIGHT). An uninstall always shows its log. */}}
 {{- define "podcost.hook" -}}
 annotations:
   helm.sh/hook: {{ index . 0 }}
   helm.sh/hook-weight: {{ index . 2 | quote }}
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-  helm.sh/hook-output-log-policy: hook-failed
+  helm.sh/hook-output-log-policy: hook-failed{{ if eq (index . 0) "pre-delete" }},hook-succeeded{{ end }}
   argocd.argoproj.io/hook: {{ index . 1 }}
   argocd.argoproj.io/sync-wave: {{ index . 2 | quote }}
   argocd.argoproj.io/hook-delete-policy: BeforeHookCreation,HookSucceeded

@@ -38,6 +38,12 @@ spec:
   reason: Forbidden
 {{- end }}
 
+{{/* The keys in which two variables differ, but for the foreign ones. Takes their names. */}}
+{{- define "podcost.changedKeys" -}}
+{{- $a := print "variables." (first .) }}{{ $b := print "variables." (last .) -}}
+({{ $b }}.filter(k, !(k in {{ $a }}) || {{ $a }}[k] != {{ $b }}[k]) + {{ $a }}.filter(k, !(k in {{ $b }}))).filter(k, !(k in variables.foreign))
+{{- end }}
+
 {{- define "podcost.annotationVariables" -}}
 - name: before
   expression: oldObject.metadata.?annotations.orValue({})
@@ -47,23 +53,36 @@ spec:
   expression: >-
     ['{{ .Values.costAnnotation }}', 'podcost.dev/state',
     'cluster-autoscaler.kubernetes.io/safe-to-evict', 'karpenter.sh/do-not-disrupt']
+# A policy sees the pod after others' mutating webhooks, and cannot tell their changes from podcost's.
+- name: foreign
+  expression: {{ .Values.admissionPolicy.foreignKeys | default list | toJson | printf "dyn(%s)" | quote }}
+- name: labelsBefore
+  expression: oldObject.metadata.?labels.orValue({})
+- name: labelsAfter
+  expression: object.metadata.?labels.orValue({})
+- name: changedLabels
+  expression: {{ include "podcost.changedKeys" (list "labelsBefore" "labelsAfter") }}
+- name: changed
+  expression: {{ include "podcost.changedKeys" (list "before" "after") }}
 {{- end }}
 
 {{- define "podcost.annotationRules" -}}
 - expression: object.spec == oldObject.spec
   message: podcost may not change a pod's spec
   reason: Forbidden
+{{- $hint := "; if a webhook of another party does that, add the key to the chart value admissionPolicy.foreignKeys" }}
+- expression: size(variables.changedLabels) == 0
+  messageExpression: "'podcost may not change the labels ' + variables.changedLabels.join(', ') + '{{ $hint }}'"
+  reason: Forbidden
 - expression: >-
-    object.metadata.?labels == oldObject.metadata.?labels &&
     object.metadata.?finalizers == oldObject.metadata.?finalizers &&
     object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
     object.metadata.?generateName == oldObject.metadata.?generateName
-  message: podcost may not change a pod's labels, finalizers, owners or generateName
+  message: podcost may not change a pod's finalizers, owners or generateName
   reason: Forbidden
-- expression: >-
-    variables.after.all(key, key in variables.keys || (key in variables.before && variables.before[key] == variables.after[key])) &&
-    variables.before.all(key, key in variables.keys || key in variables.after)
-  messageExpression: "'podcost may change only the annotations ' + variables.keys.join(', ')"
+- expression: variables.changed.all(key, key in variables.keys)
+  messageExpression: >-
+    'podcost may change only the annotations that it owns, and not ' + variables.changed.filter(key, !(key in variables.keys)).join(', ') + '{{ $hint }}'
   reason: Forbidden
 {{- end }}
 
@@ -102,8 +121,9 @@ spec:
   validations:
     - expression: >-
         variables.node != '' && variables.event.?source.host.orValue('') == variables.node &&
-        variables.event.?source.component.orValue('') == 'podcost' && variables.event.?involvedObject.kind.orValue('') == 'Pod'
-      message: a podcost agent's Event must be about a pod, and name podcost and the agent's own node as its source
+        variables.event.?source.component.orValue('') == 'podcost' &&
+        (variables.event.?involvedObject.kind.orValue('') == 'Pod' || variables.event.?reason.orValue('') == 'DeletedWhileBusy')
+      message: a podcost agent's Event must be about a pod or its deletion, and name podcost and the agent's own node as its source
       reason: Forbidden
 
 {{- if .Values.resize.enabled }}
@@ -128,7 +148,7 @@ spec:
     {{- include "podcost.annotationVariables" . | nindent 4 }}
   validations:
     {{- include "podcost.annotationRules" . | nindent 4 }}
-    - expression: variables.after.all(key, key in variables.before && variables.before[key] == variables.after[key])
+    - expression: variables.changed.all(key, !(key in variables.after))
       message: podcost cleanup may only remove annotations
       reason: Forbidden
 {{- end }}

@@ -8,11 +8,13 @@
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 {{- if $writes }}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [apps], resources: [replicasets], verbs: [get]}
 {{- end }}
 {{- if .Values.resize.enabled }}
 {{- if $writes }}
 - {apiGroups: [""], resources: [pods/resize], verbs: [patch]}
 {{- end }}
+- {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
 - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list]}
 {{- end }}

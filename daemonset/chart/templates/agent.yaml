@@ -1,8 +1,13 @@
 {{- /* 10m is the lowest CPU weight: on a full node the agent would be slow just when a rescue matters. */}}
 {{- $cpu := dict "requests" (dict "cpu" (.Values.resize.enabled | ternary "50m" "10m")) }}
-{{- $agent := merge (deepCopy .Values.agent) (dict "resources" $cpu) }}
-{{- $flags := omit (include "podcost.withoutPodValues" $agent | fromJson) "hostCgroupPath" "maxUnavailable" }}
-{{- $flags = merge $flags (dict "costAnnotation" .Values.costAnnotation "hub" .Values.hub.enabled) }}
+{{- /* Or cluster-autoscaler would evict the agent together with the pods that it holds. */}}
+{{- $stay := dict "cluster-autoscaler.kubernetes.io/enable-ds-eviction" "false" }}
+{{- $agent := merge (deepCopy .Values.agent) (dict "resources" $cpu "podAnnotations" $stay) }}
+{{- $node := dict "name" "NODE_NAME" "valueFrom" (dict "fieldRef" (dict "fieldPath" "spec.nodeName")) }}
+{{- $_ := set $agent "extraEnv" (prepend ($agent.extraEnv | default list) $node) }}
+{{- $flags := omit (include "podcost.withoutPodValues" $agent | fromJson) "hostCgroupPath" "hostPID" "maxUnavailable" }}
+{{- $flags = merge $flags (dict "costAnnotation" .Values.costAnnotation "hub" .Values.hub.enabled "hostPid" ($agent.hostPID | default false)) }}
+{{- $flags = merge $flags (dict "hold" (include "podcost.holds" . | empty | not) "holdLongest" ((.Values.hold).longest | default "")) }}
 {{- $flags = merge $flags (dict "resize" .Values.resize.enabled "resizeSettle" .Values.resize.settle) -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -18,12 +23,12 @@ spec:
     rollingUpdate: {maxUnavailable: {{ $agent.maxUnavailable }}, maxSurge: 0}
   template:
     {{- include "podcost.pod" (list . "agent" $agent) | nindent 4 }}
+      {{- if $agent.hostPID }}
+      hostPID: true
+      {{- end }}
       terminationGracePeriodSeconds: 5
       containers:
         - {{ include "podcost.container" (list . "agent" $agent $flags) | indent 10 | trim }}
-          env:
-            - name: NODE_NAME
-              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           ports:
             - {name: http, containerPort: {{ include "podcost.port" $agent.listen }}}
           {{- include "podcost.probes" . | nindent 10 }}

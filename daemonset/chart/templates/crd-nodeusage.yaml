@@ -43,6 +43,54 @@ spec:
                     cost: { {{- $number }}, description: The sum of its pods' costs.}
                     pods: { {{- $number -}} }
                     oomKills: { {{- $number -}} }
+                {{- $counts := printf "type: array, items: {%s}" $number }}
+                daily:
+                  description: The last eight days of each workload and container name.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    properties:
+                      namespace: {type: string}
+                      kind: {type: string, description: "A Deployment or CronJob, else the kind of the pod's controller."}
+                      name: {type: string}
+                      container: {type: string}
+                      firstSeen: { {{- $number }}, description: Unix seconds.}
+                      days: { {{- $counts }}, description: Days since 1970. The other lists run beside this one.}
+                      seconds: { {{- $counts }}, description: Seconds of samples.}
+                      cpuMillicores: { {{- $counts }}, description: The 95th percentile.}
+                      peaksMiB: { {{- $counts -}} }
+                deletionsDroppedAt: { {{- $number }}, description: Unix seconds of the latest deletion that did not fit.}
+                deletions:
+                  description: The ends of the pods that had opted in, over the last day.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    properties:
+                      time: { {{- $number }}, description: Unix seconds at which it began.}
+                      {{- range list "namespace" "pod" "uid" "kind" "workload" "cause" "reason" "state" }}
+                      {{ . }}: {type: string}
+                      {{- end }}
+                      {{- range list "cost" "published" "lost" "heldSeconds" }}
+                      {{ . }}: { {{- $number -}} }
+                      {{- end }}
+                      marked: {type: boolean}
+                      unready: {type: boolean}
+                needs:
+                  description: What containers whose memory is resized have needed.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    properties:
+                      namespace: {type: string}
+                      kind: {type: string, description: "A Deployment or CronJob, else the kind of the pod's controller."}
+                      name: {type: string}
+                      container: {type: string}
+                      lastDay: { {{- $number }}, description: The last day since 1970 on which it ran.}
+                      days: { {{- $counts }}, description: Days since 1970. needsMiB runs beside it.}
+                      needsMiB: { {{- $counts -}} }
                 workloads:
                   description: One entry for each owner and container name.
                   type: array
@@ -71,6 +119,8 @@ spec:
                         description: The memory peak of each five minutes.
                         type: array
                         items: { {{- $number -}} }
+                      cpuRequest: { {{- $number }}, description: Millicores.}
+                      memoryRequest: { {{- $number }}, description: Bytes.}
                       oomKills: { {{- $number -}} }
                       kills:
                         description: The OOM kills of the last hour.

@@ -8,6 +8,12 @@ x-kubernetes-validations:
     message: must be from {{ first . }} to {{ last . }}
 {{- end }}
 
+{{- define "podcost.pathSchema" -}}
+type: string
+maxLength: 1024
+pattern: ^/[!-~]*$
+{{- end }}
+
 {{- define "podcost.quantityPattern" -}}
 [0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?
 {{- end }}
@@ -19,10 +25,16 @@ x-kubernetes-validations:
   description: Resize in place. One quantity only raises, up to that; two, as in {{ $example }}, also give back.
   type: string
   maxLength: 48
-  pattern: ^({{ $quantity }}\.\.)?{{ $quantity }}$
+  {{- $isWellFormed := printf "self.matches(r'^(%s\\.\\.)?%s$')" $quantity $quantity }}
   x-kubernetes-validations:
-    - rule: "!self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
+    - rule: {{ quote $isWellFormed }}
+      message: expected an upper bound such as {{ splitList ".." $example | last }}, or a range such as {{ $example }}
+    - rule: {{ printf "!%s || !self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0" $isWellFormed | quote }}
       message: the lower bound must not be above the upper bound
+    {{- if eq $name "resizeMemory" }}
+    - rule: "!self.matches('[0-9]m')"
+      message: m is a thousandth of a byte; for megabytes write Mi, as in 512Mi
+    {{- end }}
 {{- end }}
 {{- end }}
 
@@ -105,6 +117,9 @@ spec:
                     protectFor:
                       description: The longest protection.
                       {{- include "podcost.durationSchema" (list "1s" "8760h") | nindent 22 }}
+                    holdFor:
+                      description: The longest hold. 0s allows none.
+                      {{- include "podcost.durationSchema" (list "0s" "8760h") | nindent 22 }}
                     interval:
                       description: The shortest probe interval.
                       {{- include "podcost.durationSchema" (list "1s" "24h") | nindent 22 }}
@@ -129,9 +144,7 @@ spec:
                           message: must be a number from 1 to 65535, or a container port's name
                     path:
                       description: The endpoint's path, and its query if any. Left out, /cost.
-                      type: string
-                      maxLength: 1024
-                      pattern: ^/[!-~]*$
+                      {{- include "podcost.pathSchema" . | nindent 22 }}
                     scheme:
                       description: Left out, http.
                       type: string
@@ -142,6 +155,14 @@ spec:
                     timeout:
                       description: How long a probe may take. Left out, 2s.
                       {{- include "podcost.durationSchema" (list "10ms" "1m") | nindent 22 }}
+                    headers:
+                      description: Headers for the probe, such as Host, by name. Whoever can read policies can read them.
+                      type: object
+                      maxProperties: 16
+                      additionalProperties: {type: string, maxLength: 4096}
+                    keepAlive:
+                      description: Keep the probe's connection open. Left out, false.
+                      type: boolean
                     expression:
                       description: Turns readings into the cost. With only cgroup.* readings it needs no port.
                       type: string
@@ -154,6 +175,22 @@ spec:
                       description: OnScaleDown writes the cost only when the gate or `podcost scale` asks.
                       type: string
                       enum: [Continuous, OnScaleDown]
+                    tieBreak:
+                      description: Among equal costs, SpreadZones keeps zones level, and EmptyNodes takes from the nodes nearest to empty.
+                      type: string
+                      enum: [SpreadZones, EmptyNodes]
+                    holdFor:
+                      description: Put off the pod's deletion while its value is above 0, for at most so long. Needs the chart's hold.enabled.
+                      {{- include "podcost.durationSchema" (list "0s" "8760h") | nindent 22 }}
+                    drain:
+                      description: The program stops taking work when a probe has the header Podcost-Drain. Left out, false.
+                      type: boolean
+                    drainPath:
+                      description: Where to POST as a drain begins, for a program with a route of its own.
+                      {{- include "podcost.pathSchema" . | nindent 22 }}
+                    resumePath:
+                      description: Where to POST if the drain is called off.
+                      {{- include "podcost.pathSchema" . | nindent 22 }}
                     protectAbove:
                       description: While the value, before the multiplier, is above this, node autoscalers are asked to leave the pod be.
                       type: number

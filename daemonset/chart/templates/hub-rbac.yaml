@@ -4,11 +4,15 @@
 - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
 - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers/status], verbs: [patch]}
 - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
-- {apiGroups: [""], resources: [services], verbs: [get]}
+- {apiGroups: [""], resources: [replicationcontrollers, services], verbs: [get]}
 - {apiGroups: [apps], resources: [daemonsets], verbs: [get]}
-- {apiGroups: [apps], resources: [replicasets], verbs: [list]}
+- {apiGroups: [apps], resources: [replicasets], verbs: [get, list]}
 - {apiGroups: [batch], resources: [cronjobs], verbs: [get]}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, list]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- if include "podcost.holds" . }}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+{{- end }}
 {{- if .Values.hub.customMetrics }}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- end }}

@@ -1,10 +1,16 @@
-{{- $hub := .Values.hub }}
+{{- $hub := deepCopy .Values.hub }}
+{{- $name := dict "name" "POD_NAME" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.name")) }}
+{{- $_ := set $hub "extraEnv" (prepend ($hub.extraEnv | default list) $name) }}
 {{- if and $hub.customMetrics (not $hub.enabled) }}
 {{- fail "hub.customMetrics needs hub.enabled=true" }}
+{{- end }}
+{{- if and (.Values.hold).enabled (not $hub.enabled) }}
+{{- fail "hold.enabled needs hub.enabled=true: the hub answers the hold's webhook" }}
 {{- end }}
 {{- if $hub.enabled }}
 {{- $flags := omit (include "podcost.withoutPodValues" $hub | fromJson) "enabled" "replicas" }}
 {{- $flags = merge $flags (dict "costAnnotation" .Values.costAnnotation "tlsDir" "/run/podcost/tls") }}
+{{- $flags = merge $flags (dict "holdLongest" ((.Values.hold).longest | default "")) }}
 {{- $flags = merge $flags (dict "gateSecretFile" "/run/podcost/gate/secret" "agentTokenFile" "/run/podcost/agents/token") -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -21,7 +27,9 @@ spec:
     rollingUpdate: {maxUnavailable: {{ $hub.hostNetwork | ternary 1 0 }}, maxSurge: {{ $hub.hostNetwork | ternary 0 1 }}}
   template:
     {{- include "podcost.pod" (list . "hub" $hub) | nindent 4 }}
-      terminationGracePeriodSeconds: 10
+      {{- /* The stop delay, the longest that the API server waits for a reply, and 5 s to exit. */}}
+      {{- $reply := max .Values.webhook.timeoutSeconds (include "podcost.holdTimeoutSeconds" .) }}
+      terminationGracePeriodSeconds: {{ add (include "podcost.seconds" ($hub.stopDelay | default "5s")) $reply 5 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -31,9 +39,6 @@ spec:
               {{- include "podcost.selector" "hub" | nindent 14 }}
       containers:
         - {{ include "podcost.container" (list . "hub" $hub $flags) | indent 10 | trim }}
-          env:
-            - name: POD_NAME
-              valueFrom: {fieldRef: {fieldPath: metadata.name}}
           ports:
             - {name: http, containerPort: {{ include "podcost.port" $hub.listen }}}
             - {name: https, containerPort: {{ include "podcost.port" $hub.tlsListen }}}

@@ -6,9 +6,13 @@
 {{- range $policy.apiServerPorts }}{{ $apiPorts = append $apiPorts (dict "port" .) }}{{ end }}
 {{- $toApiServer := dict "ports" $apiPorts }}
 {{- with $apiServer }}{{ $_ := set $toApiServer "to" . }}{{ end }}
+{{- $egress := list $toApiServer }}
+{{- $dnsPorts := list }}
+{{- range $policy.dnsPorts }}{{ $dnsPorts = concat $dnsPorts (list (dict "port" . "protocol" "UDP") (dict "port" . "protocol" "TCP")) }}{{ end }}
+{{- with $dnsPorts }}{{ $egress = append $egress (dict "ports" .) }}{{ end }}
 {{- $agents := dict "matchLabels" (include "podcost.selector" "agent" | fromYaml) }}
 {{- $hubs := dict "matchLabels" (include "podcost.selector" "hub" | fromYaml) -}}
-# Every pod of podcost may call the API server, and takes no call that is not allowed below.
+# Every pod of podcost may look up and call the API server, and takes no call that is not allowed below.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -17,7 +21,7 @@ spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: podcost}
   policyTypes: [Ingress, Egress]
-  egress: [{{ toJson $toApiServer }}]
+  egress: {{ toJson $egress }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -2,6 +2,8 @@
 {{- define "podcost.viewClusterRules" }}
 - {apiGroups: [""], resources: [pods, namespaces], verbs: [get, list]}
 - {apiGroups: [""], resources: [nodes], verbs: [list]}
+- {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets, replicasets], verbs: [list]}
+- {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
 - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
 - {apiGroups: [podcost.dev], resources: [nodeusages, podcostpolicies], verbs: [get, list, watch]}
 {{- end }}
@@ -17,6 +19,7 @@
 {{- $rbac := .Values.rbac }}
 {{- $view := dict "root" . "name" "podcost-view" "subjects" (concat $rbac.viewers $rbac.refreshers | uniq) }}
 {{- include "podcost.roles" (merge $view (dict "cluster" (include "podcost.viewClusterRules" .) "namespaced" (include "podcost.viewRules" .))) }}
+{{- include "podcost.roles" (dict "root" . "name" "podcost-team" "subjects" $rbac.teams "namespaced" (include "podcost.viewRules" .)) }}
 {{- include "podcost.roles" (dict "root" . "name" "podcost-refresh" "subjects" $rbac.refreshers "namespaced" (include "podcost.refreshRules" .)) }}
 ---
 # It has no rights: its tokens only tell an agent that the caller may ask for a refresh.
