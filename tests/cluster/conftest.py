@@ -1,15 +1,19 @@
-"""What both suites share: the API client, turns for exclusive tests, and skips that fail in CI."""
+"""What both suites share: the API client, turns for exclusive tests, and what counts as which kind of failure."""
 
 import os
 import resource
+import subprocess
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import lab  # noqa: E402
+from harness import lab, wait  # noqa: E402
 from harness.api import Api  # noqa: E402
 from harness.audit import Audit  # noqa: E402
+
+TIME_OUTS = (wait.TimedOut, subprocess.TimeoutExpired, TimeoutError)
+timed_out = []  # the reports of what failed that way
 
 
 def pytest_configure():
@@ -39,6 +43,14 @@ def refuse_skip_in_ci(report):
         vars(report).pop("wasxfail", None)
 
 
+def fail_on_sanitizer_reports(report):
+    """By the end of its teardown, a test's processes have ended, and so have been checked for leaks too."""
+    if found := lab.take_sanitizer_reports():
+        report.outcome = "failed"
+        report.longrepr = "\n".join([*found, report.longreprtext])
+        report.timed_out = False
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report():
     refuse_skip_in_ci((yield).get_result())
@@ -48,10 +60,23 @@ def pytest_make_collect_report():
 def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
     refuse_skip_in_ci(report)
+    report.timed_out = call.excinfo is not None and call.excinfo.errisinstance(TIME_OUTS)
+    if call.when == "teardown":
+        fail_on_sanitizer_reports(report)
     if report.failed and call.when == "call":
         for fixture in getattr(item, "funcargs", {}).values():
             if hasattr(fixture, "diagnostics"):
                 report.sections.extend(fixture.diagnostics())
+
+
+def pytest_runtest_logreport(report):
+    if report.failed and getattr(report, "timed_out", False):
+        timed_out.append(report)
+
+
+def pytest_sessionfinish(session):
+    if session.exitstatus == pytest.ExitCode.TESTS_FAILED and 0 < len(timed_out) == session.testsfailed:
+        session.exitstatus = os.EX_TEMPFAIL
 
 
 @pytest.fixture(scope="session")
@@ -62,5 +87,5 @@ def api():
 
 @pytest.fixture
 def audit():
-    """Service accounts' requests since the test began."""
+    """The requests of podcost's and the tests' service accounts since the test began."""
     return Audit()

@@ -17,23 +17,31 @@ tests:
         eval_time: 12m
         exp_alerts:
           - exp_labels: {severity: warning, job: podcost-agent, instance: dead}
-            exp_annotations: {summary: "The agent at dead does not answer, so its node's costs stay as they were."}
+            exp_annotations:
+              summary: "The agent at dead does not answer, so its node's costs stay as they were."
+              runbook_url: docs/troubleshooting.md#the-agent
       - alertname: PodcostWatchNotSynced
         eval_time: 12m
         exp_alerts:
           - exp_labels: {severity: warning, instance: cut-off}
-            exp_annotations: {summary: cut-off cannot follow its pods in the API server. Its log says why.}
+            exp_annotations:
+              summary: cut-off cannot follow its pods or the policies in the API server. Its log says why.
+              runbook_url: docs/troubleshooting.md#the-agent
       - alertname: PodcostNoCgroups
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: info, instance: blind}
-            exp_annotations: {summary: "The agent at blind finds no cgroups, so it samples and resizes nothing."}
+            exp_annotations:
+              summary: "The agent at blind finds no cgroups, so it samples and resizes nothing."
+              runbook_url: docs/troubleshooting.md#the-agent
       - {alertname: PodcostAgentsAbsent, eval_time: 20m}
       - alertname: PodcostAgentsAbsent
         eval_time: 45m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: No podcost agent is being scraped.}
+            exp_annotations:
+              summary: No podcost agent is being scraped.
+              runbook_url: docs/troubleshooting.md#the-agent
 
   - name: API errors, of which a pod that has gone is none
     interval: 1m
@@ -49,7 +57,9 @@ tests:
         eval_time: 65m
         exp_alerts:
           - exp_labels: {severity: warning, instance: refused}
-            exp_annotations: {summary: 75% of the API requests of refused fail.}
+            exp_annotations:
+              summary: 75% of the API requests of refused fail.
+              runbook_url: docs/troubleshooting.md#the-agent
 
   - name: pods
     interval: 1m
@@ -63,12 +73,16 @@ tests:
         eval_time: 18m
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a, pod: broken}
-            exp_annotations: {summary: Probes fail; see `kubectl podcost explain -n a broken`.}
+            exp_annotations:
+              summary: Probes fail; see `kubectl podcost explain -n a broken`.
+              runbook_url: docs/troubleshooting.md#probes
       - alertname: PodcostProtectionOverdue
         eval_time: 18m
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a, pod: stuck}
-            exp_annotations: {summary: "a/stuck is still protected past its protect-for, and pins its node."}
+            exp_annotations:
+              summary: "a/stuck has a protection that should be gone, and pins its node."
+              runbook_url: docs/troubleshooting.md#costs
 
   - name: OOM kills, one of them before the first scrape
     interval: 1m
@@ -82,9 +96,13 @@ tests:
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: info, namespace: a, pod: grew, container: c}
-            exp_annotations: {summary: c of a/grew was killed for lack of memory.}
+            exp_annotations:
+              summary: c of a/grew was killed for lack of memory.
+              runbook_url: docs/troubleshooting.md#sizes
           - exp_labels: {severity: info, namespace: a, pod: new, container: c}
-            exp_annotations: {summary: c of a/new was killed for lack of memory.}
+            exp_annotations:
+              summary: c of a/new was killed for lack of memory.
+              runbook_url: docs/troubleshooting.md#sizes
       - {alertname: PodcostContainerOOMKilled, eval_time: 50m}
 
   - name: budgets
@@ -101,12 +119,16 @@ tests:
         eval_time: 65m
         exp_alerts:
           - exp_labels: {severity: info, instance: full}
-            exp_annotations: {summary: "Costs on full wait for the node's write budget. Raise it, or use the gate."}
+            exp_annotations:
+              summary: "Costs on full wait for the node's write budget. Raise it, or use the gate."
+              runbook_url: docs/troubleshooting.md#costs
       - alertname: PodcostSamplesDropped
         eval_time: 65m
         exp_alerts:
           - exp_labels: {severity: info, instance: full}
-            exp_annotations: {summary: "The NodeUsage of full is full. Sample fewer pods, with agent.samples."}
+            exp_annotations:
+              summary: "The NodeUsage of full is full. Sample fewer pods, with agent.samples."
+              runbook_url: docs/troubleshooting.md#sizes
 
   - name: the hub
     interval: 1m
@@ -122,11 +144,99 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No hub answers. Scale-downs pass the gate unrefreshed, and with custom metrics no namespace can finish being deleted.
+              summary: No hub answers. Scale-downs pass the gate unrefreshed, no deletion is held, and with custom metrics no namespace can finish being deleted.
+              runbook_url: docs/troubleshooting.md#the-hub
       - {alertname: PodcostGateMissingDeadlines, eval_time: 14m}
       - alertname: PodcostGateMissingDeadlines
         eval_time: 25m
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: The gate ran out of time for several scale-downs, which went on with the costs as they were.
+              summary: The gate could not put several scale-downs in order. podcost_gate_decisions_total and the workloads' Events say why.
+              runbook_url: docs/troubleshooting.md#the-hub
+
+  - name: each way in which the gate cannot act, an hour apart, amid scale-downs that go well
+    interval: 5m
+    input_series:
+      - {series: 'podcost_gate_decisions_total{decision="in_order"}', values: 0+9x70}
+      - {series: 'podcost_gate_decisions_total{decision="corrected"}', values: 0+9x70}
+      - {series: 'podcost_gate_decisions_total{decision="deadline"}', values: 0x11 4x58}
+      - {series: 'podcost_gate_decisions_total{decision="unknown_costs"}', values: 0x23 4x46}
+      - {series: 'podcost_gate_decisions_total{decision="write_failed"}', values: 0x35 4x34}
+      - {series: 'podcost_gate_decisions_total{decision="rate_limited"}', values: 0x47 4x22}
+      - {series: 'podcost_gate_decisions_total{decision="not_ready"}', values: 0x59 4x10}
+    alert_rule_test:
+      - {alertname: PodcostGateMissingDeadlines, eval_time: 55m}
+      - alertname: PodcostGateMissingDeadlines
+        eval_time: 65m
+        exp_alerts: &gate
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The gate could not put several scale-downs in order. podcost_gate_decisions_total and the workloads' Events say why.
+              runbook_url: docs/troubleshooting.md#the-hub
+      - {alertname: PodcostGateMissingDeadlines, eval_time: 115m}
+      - {alertname: PodcostGateMissingDeadlines, eval_time: 125m, exp_alerts: *gate}
+      - {alertname: PodcostGateMissingDeadlines, eval_time: 185m, exp_alerts: *gate}
+      - {alertname: PodcostGateMissingDeadlines, eval_time: 245m, exp_alerts: *gate}
+      - {alertname: PodcostGateMissingDeadlines, eval_time: 305m, exp_alerts: *gate}
+
+  - name: holds, of which a refusal or a good ending is no cause for alarm
+    interval: 1m
+    input_series:
+      - {series: 'podcost_holds_total{instance="a", ending="idle"}', values: 0+1x60}
+      - {series: 'podcost_holds_total{instance="a", ending="overridden"}', values: 0+1x60}
+      - {series: 'podcost_holds_total{instance="a", ending="called_off"}', values: 0+1x60}
+      - {series: 'podcost_holds_total{instance="a", ending="lapsed"}', values: 0+1x60}
+      - {series: 'podcost_holds_total{instance="a", ending="expired"}', values: 0x9 1x50}
+      - {series: 'podcost_holds_total{instance="b", ending="unanswered"}', values: 0x9 1x50}
+      - {series: 'podcost_hold_decisions_total{decision="not_held"}', values: 0+9x60}
+      - {series: 'podcost_hold_decisions_total{decision="idle"}', values: 0+9x60}
+      - {series: 'podcost_hold_decisions_total{decision="busy"}', values: 0+9x60}
+      - {series: 'podcost_hold_decisions_total{decision="no_place"}', values: 0+9x60}
+      - {series: 'podcost_hold_decisions_total{decision="undecided"}', values: 0+9x60}
+      - {series: 'podcost_hold_decisions_total{decision="agent_gone"}', values: 0x9 1x50}
+      - {series: 'podcost_hold_decisions_total{decision="not_ready"}', values: 0x9 1x50}
+    alert_rule_test:
+      - {alertname: PodcostHoldsLosingWork, eval_time: 9m}
+      - alertname: PodcostHoldsLosingWork
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, ending: expired}
+            exp_annotations:
+              summary: A hold on a ended as expired before its pod was idle. The pod's Event says what was lost.
+              runbook_url: docs/troubleshooting.md#lost-work
+          - exp_labels: {severity: warning, instance: b, ending: unanswered}
+            exp_annotations:
+              summary: A hold on b ended as unanswered before its pod was idle. The pod's Event says what was lost.
+              runbook_url: docs/troubleshooting.md#lost-work
+      - {alertname: PodcostHoldsLosingWork, eval_time: 50m}
+      - {alertname: PodcostDeletionsUnchecked, eval_time: 9m}
+      - alertname: PodcostDeletionsUnchecked
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, decision: agent_gone}
+            exp_annotations:
+              summary: The hub admitted deletions without knowing whether the pods were busy (agent_gone).
+              runbook_url: docs/troubleshooting.md#lost-work
+          - exp_labels: {severity: warning, decision: not_ready}
+            exp_annotations:
+              summary: The hub admitted deletions without knowing whether the pods were busy (not_ready).
+              runbook_url: docs/troubleshooting.md#lost-work
+      - {alertname: PodcostDeletionsUnchecked, eval_time: 50m}
+
+  - name: work lost
+    interval: 1m
+    input_series:
+      - {series: 'podcost_deletions_total{namespace="a", kind="Deployment", workload="hit", state="busy"}', values: 0x9 1x50}
+      - {series: 'podcost_deletions_total{namespace="a", kind="Deployment", workload="fine", state="busy"}', values: 0x60}
+      - {series: 'podcost_deletions_total{namespace="a", kind="Deployment", workload="fine", state="idle"}', values: 0+1x60}
+    alert_rule_test:
+      - {alertname: PodcostWorkLost, eval_time: 9m}
+      - alertname: PodcostWorkLost
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, kind: Deployment, workload: hit}
+            exp_annotations:
+              summary: "Pods of hit were deleted while busy; see `kubectl podcost history -n a`."
+              runbook_url: docs/troubleshooting.md#lost-work
+      - {alertname: PodcostWorkLost, eval_time: 50m}

@@ -27,6 +27,7 @@ Json = dict[str, Any]
 EVERYTHING: Json = {
     "resize": {"enabled": True},
     "hub": {"enabled": True, "customMetrics": True},
+    "hold": {"enabled": True},
     "networkPolicy": {
         "enabled": True,
         "apiServerCIDRs": ["10.0.0.0/24"],

@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 from contextlib import contextmanager
 
 import pytest
 
-from packaged import CHART, EVERYTHING, ROOT, SHIPPED, attempt, documents, output, run, template, until
+from packaged import CHART, EVERYTHING, ROOT, SHIPPED, attempt, documents, output, render, run, template, until
 
 CLUSTER = ROOT / "tests/lab/cluster"
+HUB = "system:serviceaccount:podcost:podcost-hub"
 
 
 @contextmanager
@@ -57,6 +59,28 @@ def test_the_admission_policies_pass_the_type_checker(cluster):
     assert until(checks, "the type checker") == [{}] * 5
 
 
+def test_an_upgrade_survives_what_aks_does_to_webhooks(cluster):
+    """Its admissions enforcer adds to the selectors of every configuration that has not opted out."""
+
+    def enforce_and_upgrade(*flags):
+        name = "validatingwebhookconfiguration/podcost"
+        stored = json.loads(output(cluster("kubectl", "get", name, "-o", "json")))
+        if stored["metadata"].get("annotations", {}).get("admissions.enforcer/disabled") != "true":
+            term = {"key": "control-plane", "operator": "NotIn", "values": ["true"]}
+            patch = [{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/-", "value": term}]
+            output(
+                cluster("kubectl", "patch", name, "--type=json", "--field-manager=enforcer", "-p", json.dumps(patch))
+            )
+        upgrade = ["helm", "upgrade", "podcost", CHART, "-n", "podcost", "--no-hooks", "--reset-then-reuse-values"]
+        return cluster(*upgrade, "--server-side=true", *flags)
+
+    opt_out = r"--set-string=webhook.annotations.admissions\.enforcer/disabled="
+    output(enforce_and_upgrade(f"{opt_out}false"))
+    assert "conflict" in enforce_and_upgrade().stderr
+    output(enforce_and_upgrade(f"{opt_out}true", "--force-conflicts"))
+    output(enforce_and_upgrade())
+
+
 def test_install_yaml_starts_agents_where_pod_security_would_refuse_them(tmp_path):
     with control_plane(tmp_path / "lab") as inside:
         output(inside("kubectl", "apply", "--warnings-as-errors", "-f", SHIPPED / "install.yaml"))
@@ -86,10 +110,17 @@ def test_install_yaml_starts_agents_where_pod_security_would_refuse_them(tmp_pat
         ("refresher", "create pods --subresource=proxy -n podcost", True),
         ("refresher", "create serviceaccounts/podcost-refresh --subresource=token -n podcost", True),
         ("refresher", "create serviceaccounts/podcost-agent --subresource=token -n podcost", False),
-        ("system:serviceaccount:podcost:podcost-hub", "get deployments --subresource=scale -n default", True),
-        ("system:serviceaccount:podcost:podcost-hub", "patch pods -n default", False),
-        ("system:serviceaccount:podcost:podcost-hub", "get secrets -n podcost", False),
-        ("system:serviceaccount:podcost:podcost-hub", "patch validatingwebhookconfigurations/podcost -A", False),
+        (HUB, "get deployments --subresource=scale -n default", True),
+        (HUB, "get replicationcontrollers --subresource=scale -n default", True),
+        (HUB, "get replicationcontrollers -n default", True),
+        (HUB, "get replicasets -n default", True),
+        (HUB, "get daemonsets -n default", True),
+        (HUB, "list poddisruptionbudgets -A", True),
+        (HUB, "patch pods -n default", False),
+        (HUB, "delete pods -n default", False),
+        (HUB, "create pods --subresource=eviction -n default", False),
+        (HUB, "get secrets -n podcost", False),
+        (HUB, "patch validatingwebhookconfigurations/podcost -A", False),
         ("system:serviceaccount:podcost:podcost-certs", "patch validatingwebhookconfigurations/podcost -A", True),
         ("system:serviceaccount:podcost:podcost-certs", "patch validatingwebhookconfigurations/other -A", False),
         ("system:serviceaccount:podcost:podcost-cleanup", "patch pods -n default", False),
@@ -98,6 +129,95 @@ def test_install_yaml_starts_agents_where_pod_security_would_refuse_them(tmp_pat
 def test_roles(cluster, user, request_, allowed):
     answer = cluster("kubectl", "auth", "can-i", f"--as={user}", *request_.split())
     assert answer.stdout.split()[0] == ("yes" if allowed else "no")
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet", "ReplicationController"])
+def test_the_hub_may_record_an_event_on_a_workload(cluster, kind):
+    about = {"kind": kind, "namespace": "default", "name": "a"}
+    event = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "a"}, "involvedObject": about}
+    output(cluster("kubectl", "create", f"--as={HUB}", "--dry-run=server", "-f", "-", input=json.dumps(event)))
+
+
+ODD_USER = "o'brien\"] || true || [\\ <é> #: {{x}}"
+PODS = "/api/v1/namespaces/tripwire/pods"
+
+
+def controller(name):
+    return f"system:serviceaccount:kube-system:{name}"
+
+
+@pytest.fixture(scope="module")
+def webhook_called(cluster):
+    """Which webhook a request reaches, if any. A copy of both, in one namespace, fails closed for lack of a Service."""
+    objects = render(EVERYTHING | {"hold": {"enabled": True, "controllers": [ODD_USER]}})
+    copy = objects["ValidatingWebhookConfiguration/podcost"] | {"metadata": {"name": "tripwire"}}
+    for webhook in copy["webhooks"]:
+        webhook["failurePolicy"] = "Fail"
+        webhook["clientConfig"]["service"]["name"] = "absent"
+        webhook["namespaceSelector"] = {"matchLabels": {"kubernetes.io/metadata.name": "tripwire"}}
+
+    def kubectl(*argv, body=None):
+        return cluster("kubectl", "-n", "tripwire", *argv, input=json.dumps(body))
+
+    def called(user, *argv, body=None):
+        done = kubectl(f"--as={user}", "--as-group=system:masters", *argv, body=body)
+        failed = re.search(r'failed calling webhook "(\w+)\.podcost\.dev".*"absent" not found', done.stderr)
+        assert failed or done.returncode == 0, done.stderr
+        return failed and failed[1]
+
+    output(kubectl("create", "namespace", "tripwire"))
+    until(lambda: kubectl("get", "serviceaccount/default").returncode == 0, "the namespace's account")
+    spec = {"containers": [{"name": "c", "image": "none"}]}
+    items = [{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "tripwire"}}]
+    for name in ("running", "pending", "terminating"):
+        items.append(
+            {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec | {"nodeName": "tripwire"}}
+        )
+    replicated = {"replicas": 2, "template": {"metadata": {"labels": {"a": "b"}}, "spec": spec}}
+    items.append({"apiVersion": "v1", "kind": "ReplicationController", "metadata": {"name": "a"}, "spec": replicated})
+    output(kubectl("create", "-f", "-", body={"apiVersion": "v1", "kind": "List", "items": items}))
+    for name in ("running", "terminating"):
+        output(kubectl("patch", "pod", name, "--subresource=status", "-p", '{"status": {"phase": "Running"}}'))
+    output(kubectl("delete", "pod/terminating", "--wait=false"))
+    output(kubectl("create", "-f", "-", body=copy))
+    until(lambda: called(controller("replicaset-controller"), "delete", "pod/running", "--dry-run=server"), "the copy")
+    return called
+
+
+@pytest.mark.parametrize(
+    ("user", "path", "expected"),
+    [
+        (controller("replicaset-controller"), "/running", "hold"),
+        (controller("replication-controller"), "/running", "hold"),
+        (controller("statefulset-controller"), "/running", "hold"),
+        (controller("daemon-set-controller"), "/running", "hold"),
+        (ODD_USER, "/running", "hold"),
+        ("a-person", "/running", None),
+        ("system:kube-scheduler", "/running", None),
+        ("system:kube-controller-manager", "/running", None),
+        (controller("generic-garbage-collector"), "/running", None),
+        (controller("replicaset-controller"), "/pending", None),
+        (controller("replicaset-controller"), "/terminating", None),
+        (controller("replicaset-controller"), "", None),
+    ],
+)
+def test_only_a_controllers_deletion_of_one_running_pod_reaches_the_hub(webhook_called, user, path, expected):
+    assert webhook_called(user, "delete", "--raw", f"{PODS}{path}?dryRun=All") == expected
+
+
+def test_anyones_eviction_reaches_the_hub(webhook_called):
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "running"}}
+    path = f"{PODS}/running/eviction?dryRun=All"
+    assert webhook_called("a-person", "create", "--raw", path, "-f", "-", body=eviction) == "hold"
+
+
+@pytest.mark.parametrize("route", [[], ["--subresource=scale"]], ids=["edit", "scale"])
+def test_a_replication_controllers_scale_down_reaches_the_gate(webhook_called, route):
+    def scale(replicas):
+        patch = json.dumps({"spec": {"replicas": replicas}})
+        return webhook_called("a-person", "patch", "rc/a", *route, "--type=merge", "--dry-run=server", "-p", patch)
+
+    assert [scale(replicas) for replicas in (0, 1, 3)] == [None, "gate", None]
 
 
 def policy(spec):
@@ -121,12 +241,19 @@ def test_a_policy_with_every_field_is_accepted(cluster):
         "publish": "OnScaleDown",
         "protectAbove": 0,
         "protectFor": "2h",
+        "holdFor": "0s",
+        "drain": True,
+        "drainPath": "/quiet?now=1",
+        "resumePath": "/resume",
+        "tieBreak": "SpreadZones",
+        "keepAlive": True,
+        "headers": {"Host": "shop.example.com"},
         "metrics": {"backlog": "a"},
         "resizeMemory": "1.5Gi",
         "resizeCpu": "100m..2",
         "containers": {"app": {"resizeMemory": "900Mi..1Gi", "resizeCpu": "0.5..1.5"}},
     }
-    limits = {"protectFor": "1h", "interval": "2s", "memory": "8Gi", "cpu": 4}
+    limits = {"protectFor": "1h", "holdFor": "1h", "interval": "2s", "memory": "8Gi", "cpu": 4}
     spec = {"priority": -1, "multiplier": 0.5, "selector": selector, "namespaceSelector": selector}
     output(dry_run(cluster, policy(spec | {"settings": settings, "limits": limits})))
 
@@ -146,6 +273,12 @@ def test_a_policy_with_every_field_is_accepted(cluster):
         ({"settings": {"containers": {"app": {"resizeCpu": "2..500m"}}}}, "lower bound"),
         ({"settings": {"metrics": {f"m{n}": "a" for n in range(17)}}}, "at most 16"),
         ({"settings": {"metrics": {"cost": "a"}}}, "another name"),
+        ({"settings": {"holdFor": "9000h"}}, "from 0s to 8760h"),
+        ({"settings": {"drain": "yes"}}, "boolean"),
+        ({"settings": {"drainPath": "@example.com/"}}, "settings.drainPath"),
+        ({"settings": {"tieBreak": "Random"}}, "EmptyNodes"),
+        ({"settings": {"headers": {f"h{n}": "a" for n in range(17)}}}, "at most 16"),
+        ({"limits": {"holdFor": "long"}}, "limits.holdFor"),
         ({"settings": {"expresion": "a"}}, "expresion"),
         ({"limits": {"memory": "lots"}}, "limits.memory"),
         ({"selector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}, "need values"),

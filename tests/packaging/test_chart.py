@@ -50,6 +50,10 @@ def test_the_chart_has_the_projects_version():
         ({"agent": {"listen": ":65536"}}, "listen"),
         ({"hub": {"enabled": "yes"}}, "enabled"),
         ({"hub": {"customMetrics": True}}, "hub.customMetrics needs hub.enabled"),
+        ({"hold": {"enabled": True}}, "hold.enabled needs hub.enabled"),
+        ({"hold": {"longest": "1 day"}}, "longest"),
+        ({"hold": {"controllers": "kruise"}}, "controllers"),
+        ({"hub": {"stopDelay": 5}}, "stopDelay"),
         ({"log": {"level": "loud"}}, "level"),
         ({"costAnnotation": "a', 'b"}, "costAnnotation"),
         ({"webhook": {"timeoutSeconds": 31}}, "timeoutSeconds"),
@@ -78,6 +82,16 @@ def test_every_pod_is_unprivileged_and_gets_no_sidecar():
         }
         assert all(mount["readOnly"] for mount in container.get("volumeMounts", [])), name
         assert pod["metadata"]["labels"]["sidecar.istio.io/inject"] == "false", name
+
+
+def test_host_pid_is_off_by_default_and_gives_the_agent_alone_nothing_else():
+    usual, shared = render(EVERYTHING), render(EVERYTHING | {"agent": {"hostPID": True}})
+    assert [name for name in usual if usual[name] != shared[name]] == ["DaemonSet/podcost-agent"]
+    before, after = (pod_of(objects["DaemonSet/podcost-agent"])["spec"] for objects in (usual, shared))
+    assert after.pop("hostPID") is True
+    after["containers"][0]["args"].remove("--host-pid")
+    assert after == before
+    assert after["securityContext"]["runAsUser"] == 64753
 
 
 def test_pod_values_reach_the_pods():
@@ -145,11 +159,57 @@ def test_another_namespace_is_used_throughout():
     assert not re.search(r'namespace"?: "?podcost|serviceaccount:podcost:|\.podcost\.svc|from: podcost/', text)
 
 
-def test_the_webhook_never_blocks_and_leaves_its_secret_to_the_job():
-    (webhook,) = render(EVERYTHING)["ValidatingWebhookConfiguration/podcost"]["webhooks"]
-    assert (webhook["failurePolicy"], webhook["timeoutSeconds"]) == ("Ignore", 2)
-    assert webhook["clientConfig"] == {"service": {"namespace": "podcost", "name": "podcost-hub", "port": 443}}
-    assert webhook["namespaceSelector"]["matchExpressions"][0]["values"] == ["kube-system", "podcost"]
+def webhooks(objects):
+    return {each["name"]: each for each in objects["ValidatingWebhookConfiguration/podcost"]["webhooks"]}
+
+
+def test_the_webhooks_fail_open_and_leave_their_secret_to_the_job():
+    both = webhooks(render(EVERYTHING | {"webhook": {"excludedNamespaces": ["a"]}}))
+    timeouts = [(name, webhook["timeoutSeconds"]) for name, webhook in both.items()]
+    assert timeouts == [("gate.podcost.dev", 2), ("hold.podcost.dev", 5)]
+    for webhook in both.values():
+        assert (webhook["failurePolicy"], webhook["sideEffects"]) == ("Ignore", "NoneOnDryRun")
+        assert webhook["clientConfig"] == {"service": {"namespace": "podcost", "name": "podcost-hub", "port": 443}}
+        assert webhook["namespaceSelector"]["matchExpressions"][0]["values"] == ["kube-system", "podcost", "a"]
+
+
+@pytest.mark.parametrize(
+    ("values", "holds"),
+    [
+        ({}, False),
+        ({"hold": None}, False),  # as after `helm upgrade --reuse-values`
+        ({"hold": {"enabled": True}}, True),
+        ({"hold": {"enabled": True}, "agent": {"dryRun": True}}, False),
+    ],
+)
+def test_the_holds_webhook_flag_and_right_come_together(values, holds):
+    objects = render({"hub": {"enabled": True}} | values)
+    assert ("hold.podcost.dev" in webhooks(objects)) == holds
+    assert ("--hold" in arguments_of(objects["DaemonSet/podcost-agent"])) == holds
+    assert ("poddisruptionbudgets" in str(objects["ClusterRole/podcost-hub"])) == holds
+
+
+def test_the_agents_and_the_hubs_get_the_same_cap():
+    objects = render(EVERYTHING | {"hold": {"enabled": True, "longest": "90m"}})
+    for name in ("DaemonSet/podcost-agent", "Deployment/podcost-hub"):
+        assert "--hold-longest=90m" in arguments_of(objects[name])
+
+
+@pytest.mark.parametrize(("delay", "timeout", "grace"), [("5s", 2, 15), ("0s", 2, 10), ("1m30.5s", 20, 115)])
+def test_a_stopping_hub_has_time_for_its_delay_and_its_last_reply(delay, timeout, grace):
+    values = {"hub": {"enabled": True, "stopDelay": delay}, "webhook": {"timeoutSeconds": timeout}}
+    hub = render(values)["Deployment/podcost-hub"]
+    assert f"--stop-delay={delay}" in arguments_of(hub)
+    assert pod_of(hub)["spec"]["terminationGracePeriodSeconds"] == grace
+
+
+def test_a_drain_leaves_a_hub_and_the_nodes_agent():
+    objects = render(EVERYTHING | {"agent": {"podAnnotations": {"a": "b"}}})
+    hub, budget = objects["Deployment/podcost-hub"], objects["PodDisruptionBudget/podcost-hub"]["spec"]
+    assert budget["selector"] == hub["spec"]["selector"]
+    assert hub["spec"]["replicas"] - budget["maxUnavailable"] >= 1
+    annotations = pod_of(objects["DaemonSet/podcost-agent"])["metadata"]["annotations"]
+    assert annotations["cluster-autoscaler.kubernetes.io/enable-ds-eviction"] == "false"
 
 
 def test_with_cert_manager_the_job_leaves_tls_alone():
@@ -158,7 +218,7 @@ def test_with_cert_manager_the_job_leaves_tls_alone():
     assert "--external-tls" in arguments_of(objects["Job/podcost-certs"])
     assert "podcost-hub-tls" not in str(objects["Role/podcost-certs"])
     for name in ("ValidatingWebhookConfiguration/podcost", "APIService/v1beta2.custom.metrics.k8s.io"):
-        assert objects[name]["metadata"]["annotations"] == {"cert-manager.io/inject-ca-from": "podcost/podcost-hub"}
+        assert objects[name]["metadata"]["annotations"]["cert-manager.io/inject-ca-from"] == "podcost/podcost-hub"
 
 
 def test_monitoring_objects_carry_the_files_unchanged():

@@ -2,46 +2,12 @@
 
 import json
 import os
-import signal
-import socket
-import subprocess
-from contextlib import contextmanager
+import time
 
 import pytest
+from probing import container, probe
 
-from packaged import BINARY, SHIPPED, attempt, documents, pod_of, run, until
-
-
-@contextmanager
-def running(example, name, folder, replacements=None):
-    """Runs a container's command on loopback, and yields its address and the URL that the agent would probe."""
-    pod = pod_of(documents((SHIPPED / "examples" / example).read_text())[0])
-    container = next(each for each in pod["spec"]["containers"] if each["name"] == name)
-    environment = {each["name"]: each["value"] for each in container["env"]}
-    annotations = pod["metadata"]["annotations"]
-    assert {"name": annotations["podcost.dev/port"], "containerPort": int(environment["PORT"])} in container["ports"]
-
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        host, port = spare.getsockname()
-    for old, new in (replacements or {}).items():
-        environment = {key: value.replace(old, new) for key, value in environment.items()}
-    (folder / "bin").mkdir()
-    run("/bin/busybox", "--install", "-s", folder / "bin")
-    environment |= {"PORT": f"{host}:{port}", "PATH": f"{folder}/bin:/bin"}
-    command = ["/bin/busybox", "sh", *container["command"][1:]]
-    process = subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True)
-
-    def listens():
-        assert process.poll() is None
-        with socket.socket() as client:
-            return client.connect_ex((host, port)) == 0
-
-    try:
-        until(listens, f"{name} to listen")
-        yield f"http://{host}:{port}", f"http://{host}:{port}{annotations.get('podcost.dev/path', '/cost')}"
-    finally:
-        os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+from packaged import BINARY, attempt, run, until
 
 
 def check(url, *options):
@@ -50,7 +16,7 @@ def check(url, *options):
 
 @pytest.fixture
 def worker(tmp_path):
-    with running("queue-worker.yaml", "worker", tmp_path) as (address, url):
+    with container("queue-worker.yaml", "worker", tmp_path) as (address, url):
         yield lambda job: run("curl", "-s", "--noproxy", "*", f"{address}/cgi-bin/job?seconds={job}"), url
 
 
@@ -70,13 +36,33 @@ def test_the_worker_is_idle_again_after_a_job(worker, tmp_path):
     until(lambda: (tmp_path / "www/cost").stat().st_mtime_ns > idle_since and check(url)["cost"] == 0, "the job's end")
 
 
+def test_a_draining_worker_counts_its_queue_and_takes_no_job_until_a_plain_probe(worker):
+    submit, url = worker
+    assert submit(600) + submit(30) == "queued\nqueued\n"
+    assert probe(url, drain=True) == 630
+    assert submit(5) == "draining\n"
+    assert probe(url, drain=True) == 630
+    probe(url)
+    assert submit(5) == "queued\n"
+
+
+def test_the_workers_drain_reaches_zero_outlasts_readiness_probes_and_lapses(worker, tmp_path):
+    submit, url = worker
+    submit(1)
+    until(lambda: probe(url, drain=True) == 0, "the job's end")
+    assert probe(url.replace("/cgi-bin", "")) == 0
+    for age, reply in ((45, "draining\n"), (61, "queued\n")):
+        os.utime(tmp_path / "draining", (time.time() - age,) * 2)
+        assert submit(5) == reply
+
+
 def test_the_sidecar_serves_its_scripts_output_and_its_failure(tmp_path):
     jobs = tmp_path / "jobs"
     jobs.mkdir()
-    with running("script-sidecar.yaml", "cost", tmp_path, {"/jobs": str(jobs)}) as (_, url):
+    with container("script-sidecar.yaml", "cost", tmp_path, {"/jobs": str(jobs), "/drain": str(tmp_path)}) as (_, url):
         assert check(url)["cost"] == 0
         for name in "ab":
-            (jobs / name).touch()
+            (jobs / name).write_text("a job")
         assert check(url)["cost"] == 2
         jobs.rename(tmp_path / "gone")
         assert "500" in check(url)["error"]

@@ -16,7 +16,10 @@ SHARED = {
     "cost-annotation": VALUES["costAnnotation"],
     "resize": VALUES["resize"]["enabled"],
     "resize-settle": VALUES["resize"]["settle"],
+    "host-pid": VALUES["agent"]["hostPID"],
     "hub": VALUES["hub"]["enabled"],
+    "hold": VALUES["hold"]["enabled"],
+    "hold-longest": VALUES["hold"]["longest"],
 }
 
 
@@ -39,9 +42,10 @@ def test_every_flag_is_a_value_with_the_same_default(command):
 
 
 def test_the_chart_passes_only_flags_that_exist():
-    unset = {"dryRun": True, "karpenterExpiry": True, "cgroupRoot": "/a"}
+    unset = {"dryRun": True, "karpenterExpiry": True, "hostPID": True, "cgroupRoot": "/a"}
     unset |= {key: ["a"] for key in ("callers", "samplesNamespaces", "containerSeriesNamespaces")}
-    objects = render(EVERYTHING | {"agent": unset, "certs": {"certManager": {"enabled": True}}}).values()
+    objects = [*render(EVERYTHING | {"agent": unset, "certs": {"certManager": {"enabled": True}}}).values()]
+    objects += render(EVERYTHING).values()  # a dry run leaves --hold out
     commands = [arguments_of(each) for each in objects if each["kind"] in ("DaemonSet", "Deployment", "Job", "CronJob")]
     assert {command for command, *_ in commands} == {"agent", "hub", "certs", "cleanup"}
     for command, *arguments in commands:

@@ -6,7 +6,9 @@ import io
 import json
 import os
 import re
+import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 import yaml
@@ -28,7 +30,8 @@ class Image:
     def __init__(self, file):
         with tarfile.open(file) as archive:
             self.files = {each.name: archive.extractfile(each).read() for each in archive if each.isfile()}
-        (self.entry,) = json.loads(self.files["index.json"])["manifests"]
+        self.entries = json.loads(self.files["index.json"])["manifests"]
+        self.entry = self.entries[0]
         manifest = json.loads(self.blob(self.entry))
         self.config = json.loads(self.blob(manifest["config"]))
         (self.layer,) = map(self.blob, manifest["layers"])
@@ -58,10 +61,12 @@ def release(tmp_path_factory):
 
 
 def test_containerd_and_docker_find_the_same_image(image):
-    assert image.entry["annotations"]["io.containerd.image.name"] == "docker.io/library/podcost:dev"
+    tags = ["podcost:dev", f"podcost:{VERSION}"]
+    names = [(each["annotations"]["io.containerd.image.name"], each["digest"]) for each in image.entries]
+    assert names == [(f"docker.io/library/{tag}", image.entry["digest"]) for tag in tags]
     assert image.config["rootfs"]["diff_ids"] == [f"sha256:{sha256(gzip.decompress(image.layer))}"]
     (docker,) = json.loads(image.files["manifest.json"])
-    assert docker["RepoTags"] == ["podcost:dev"]
+    assert docker["RepoTags"] == tags
     assert json.loads(image.files[docker["Config"]]) == image.config
     assert [image.files[name] for name in docker["Layers"]] == [image.layer]
 
@@ -76,6 +81,7 @@ def test_it_holds_the_program_its_libraries_and_their_licences(image):
     loaded = {line.split()[0].rpartition("/")[2] for line in run("ldd", BINARY).splitlines() if "/" in line}
     assert {name.rpartition("/")[2] for name in names} == loaded | {"podcost"}
     assert "./usr/share/doc/libcgroup2/copyright" in image.contents().getnames()
+    assert "./usr/share/doc/libre2-dev/copyright" in image.contents().getnames()
 
 
 def test_the_program_is_stripped_and_runs_with_nothing_else(image, tmp_path):
@@ -86,6 +92,17 @@ def test_the_program_is_stripped_and_runs_with_nothing_else(image, tmp_path):
     inside = ["chroot", "--userspec=65532:65532", tmp_path, "/podcost"]
     assert VERSION in run(*inside, "--version")
     assert json.loads(run(*inside, "check", "-", "-o", "json", input="42"))["cost"] == 42
+
+
+def test_it_resolves_the_api_servers_name_and_goes_on_serving_while_a_look_up_hangs(image, tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("a network namespace needs root")
+    image.contents().extractall(tmp_path)
+    script = Path(__file__).with_name("resolving.py")
+    command = ["unshare", "--net", "--mount", sys.executable, script, tmp_path]
+    found = json.loads(run(*command, env={"PATH": ENVIRONMENT["PATH"]}))
+    assert found["unanswered"] > 0
+    assert "no answer from DNS" in " ".join(found["problems"])
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """`kubectl podcost`, as run by a user with some rights."""
 
+import contextlib
 import json
 import os
 import re
 import subprocess
+from collections.abc import Iterator
 from typing import Any
 
 from harness import chart, lab, wait
@@ -21,6 +23,9 @@ _ROLES = {
     "podcost-view": {
         "Role": {"namespace": chart.NAMESPACE, "resource": "pods", "subresource": "proxy", "verb": "get"},
         "ClusterRole": {"group": "podcost.dev", "resource": "nodeusages", "verb": "list"},
+    },
+    "podcost-team": {
+        "Role": {"namespace": chart.NAMESPACE, "resource": "pods", "subresource": "proxy", "verb": "get"},
     },
     "podcost-refresh": {
         "Role": {"namespace": chart.NAMESPACE, "resource": "pods", "subresource": "proxy", "verb": "create"},
@@ -84,6 +89,15 @@ class User:
 
     def run(self, *arguments: object, check: bool = True) -> "subprocess.CompletedProcess[str]":
         return lab.run("kubectl", "podcost", *arguments, env=self.env, check=check)
+
+    @contextlib.contextmanager
+    def running(self, *arguments: str) -> Iterator["subprocess.Popen[str]"]:
+        command, pipe = ["kubectl", "podcost", *arguments], subprocess.PIPE
+        with subprocess.Popen(command, env=self.env, stdout=pipe, stderr=pipe, text=True) as process:
+            try:
+                yield process
+            finally:
+                process.terminate()
 
     def json(self, *arguments: object) -> Any:
         return json.loads(self.run(*arguments, "-o", "json").stdout)

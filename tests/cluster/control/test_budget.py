@@ -1,6 +1,7 @@
 """The write budget, as the API server's audit log shows it."""
 
 import itertools
+import signal
 import time
 
 from harness import endpoint, wait
@@ -29,14 +30,14 @@ def test_a_pod_has_four_writes_and_the_last_is_kept_for_turning_busy(sim, node, 
     assert agent.metrics().count("podcost_writes_held_total", budget="pod") >= 1
 
 
-def test_a_starting_agent_has_ten_writes_for_pods_and_events_together(sim, node, audit):
-    pods = [sim.pod(node, f"busy-{n}", probed(), 100) for n in range(12)]
+def test_a_starting_agent_has_sixty_writes_for_pods_and_events_together(sim, node, audit):
+    pods = [sim.pod(node, f"busy-{n}", probed(), 100) for n in range(62)]
     for n in range(4):
         sim.pod(node, f"mistaken-{n}", probed(timeout="soon"), None)
     agent = sim.agent(node, f"--node-write-interval={NEVER}")
     agent.await_count("podcost_writes_held_total", 1, budget="node")
     pods[0].await_probes(4)
-    wait.until_equal(lambda: len(audit.writes(node=node.name)), 10, "the number of writes")
+    wait.until_equal(lambda: len(audit.writes(node=node.name)), 60, "the number of writes")
     assert agent.metrics().value("podcost_writes_waiting") >= 2
 
 
@@ -65,3 +66,26 @@ def test_namespaces_take_turns_when_the_budget_is_short(sim, node, api, audit):
         sim.answers["lone"] = 1
         neighbour.create_pod(node.name, "lone", probed()).await_cost(1)
     assert sum(pod.cost() is not None for pod in crowd) < len(crowd) / 2
+
+
+def test_an_agent_in_a_crash_loop_has_one_budget_for_all_its_runs(sim, node, audit):
+    pods = [sim.pod(node, f"worker-{number}", probed(), 1) for number in range(10)]
+    began = time.time()
+    agent = sim.agent(node, "--node-write-start=12")
+    for pod in pods:
+        pod.await_cost(1)
+    for run in range(1, 7):
+        agent.stop(signal.SIGKILL)
+        for pod in pods:
+            pod.serve(10**run)
+        agent.start()
+        pods[0].await_probes(2)
+    writes = len(audit.writes(node=node.name))
+    assert 10 <= writes <= 12 + (time.time() - began) / 5
+
+    agent.stop()
+    agent.pod.delete()
+    wait.until(lambda: time.time() > audit.writes(node=node.name)[-1].time + 2, "a later second")
+    sim.agent(node, "--node-write-interval=1h")  # a new pod, as in an upgrade, starts afresh
+    for pod in pods:
+        pod.await_cost(10**6)

@@ -57,7 +57,7 @@ def test_each_mistake_is_one_line_that_names_it(sim):
     user = User(sim, roles=())
     mistakes = {
         "shelves": ["top", "shelves"],
-        "yaml": ["top", "-o", "yaml"],
+        "xml": ["top", "-o", "xml"],
         "nowhere": ["top", "--context", "nowhere"],
         "/no/such/file": ["top", "--kubeconfig", "/no/such/file"],
         "unable to parse": ["top", "-l", "a in"],

@@ -76,6 +76,16 @@ def test_costs_that_changed_since_the_last_probe_decide(sim, agents):
         assert names(web.await_pods(len(pods))) == names(pods)
 
 
+def test_it_writes_once_for_each_victim_and_follows_the_tie_break(sim, agents, audit):
+    web = sim.deployment("web", 12, ON_DEMAND | probed(interval="1h", tie_break="EmptyNodes"))
+    pods = web.await_pods(12)
+    sim.pod(agents[0].node, "bystander")
+    lighter = [pod for pod in pods if pod.node_name() == agents[1].node.name]
+    serve(agents, pods, [7 * (pod is lighter[0]) for pod in pods])
+    assert victims(operator(sim).json("scale", "deployment/web", "--replicas=7")).keys() == names(lighter[1:])
+    assert len(audit.writes(namespace=sim.namespace, resource="pods")) == 5
+
+
 def test_a_selector_scales_each_object_that_matches_and_no_other(sim, agents):
     deployments = {name: sim.deployment(name, 2, ON_DEMAND) for name in ("web", "api", "other")}
     pods = {name: deployment.await_pods(2) for name, deployment in deployments.items()}
@@ -166,11 +176,12 @@ def test_a_user_who_may_not_scale_is_refused_and_causes_no_write(sim, agents, au
 def test_a_dead_agent_does_not_stop_it(sim, agents):
     web = sim.deployment("web", 4, ON_DEMAND)
     pods = web.await_pods(4)
-    serve(agents, pods, [5] * 4)
-    unheard = {pod.name for pod in pods if pod.node_name() == agents[0].node.name}
+    cheap, dear = (pod for pod in pods if pod.node_name() == agents[1].node.name)
+    serve(agents, pods, [{cheap.name: 1, dear.name: 99}.get(pod.name, 5) for pod in pods])
     agents[0].stop()
     done = operator(sim).run("scale", "deployment/web", "--replicas=2", "-o", "json")
-    assert victims(json.loads(done.stdout)).keys() == unheard
+    # The pods that were not heard count as typical, and not as idle.
+    assert victims(json.loads(done.stdout)).keys() & {cheap.name, dear.name} == {cheap.name}
     assert agents[0].node.name in done.stderr
 
 

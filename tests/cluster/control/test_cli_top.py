@@ -4,8 +4,11 @@ import re
 import signal
 import time
 
+import yaml
+
 from harness import wait
 from harness.cgroup_files import MIB, CgroupFiles, set_usage
+from harness.kubelet import timestamp
 from harness.simulation import AMPLE_BUDGET
 from harness.workloads import NODE_USAGES, SAFE_TO_EVICT, Space, probed
 
@@ -47,6 +50,19 @@ def test_pods_are_in_the_order_in_which_they_then_go(sim):
         assert {pod.name for pod in web.scale(4 - gone)} == {row["POD"] for row in rows[gone:4]}
 
 
+def test_ties_go_as_the_controller_breaks_them_by_powers_of_two_and_then_by_uid(sim, node):
+    web = sim.deployment("web", 6, probed())
+    pods = sorted(web.await_pods(6), key=lambda pod: pod.uid)
+    # One power of two runs from 4,398 s to 8,796 s. Within it the lowest UID is the oldest, unlike by exact times.
+    for pod, age in zip(pods, [20000, 8000, 7000, 6000, 5000, 3000], strict=True):
+        pod.set_status({"conditions": [{"type": "Ready", "lastTransitionTime": timestamp(time.time() - age)}]})
+    sim.await_controllers()
+    order = [row["POD"] for row in table(viewer(sim).run("top", "pods", "-l", "app=web").stdout)]
+    assert order == [pods[number].name for number in (5, 1, 2, 3, 4, 0)]
+    for gone in range(1, 6):
+        assert {pod.name for pod in web.scale(6 - gone)} == set(order[gone:])
+
+
 def test_a_pod_shows_its_readings_use_kills_and_protection(sim, node):
     agent = sim.agent(node, start=False)
     pod = sim.pod(node, "worker", probed(protect_above=0, publish="OnScaleDown"), 7, container=SIZED)
@@ -72,8 +88,9 @@ def test_a_pod_shows_its_readings_use_kills_and_protection(sim, node):
         "MEMORY": "40Mi/128Mi",
         "OOMS": "1",
         "PROTECTED": "yes",
+        "PROBE": "ok",
     }
-    assert "unreachable" in first["AGE"]
+    assert re.fullmatch(r"\d+s", first["AGE"]) and first["PROBE"] == "unreachable"
     expected = {"measured": 7, "published": 0, "memoryBytes": 40 * MIB, "memoryLimitBytes": 128 * MIB, "oomKills": 1}
     assert expected.items() <= user.json("top", "pods")["items"][1].items()
 
@@ -168,3 +185,32 @@ def test_the_cheapest_node_to_drain_is_first(sim):
     ((key, value),) = sim.own_labels.items()
     assert shown(User(sim), "-l", f"{key}={value}") == expected
     assert [row for row in shown(viewer(sim)) if row[0] in {node.name for node in nodes}] == expected
+
+
+def test_it_takes_a_name_sorts_watches_and_prints_wide_or_yaml(sim, node):
+    agent = sim.agent(node, *AMPLE_BUDGET)
+    pods = sim.deployment("web", 3, probed()).await_pods(3)
+    sim.pod(node, "other", probed(), 1)
+    for pod, cost in zip(pods, [5, 50, 20], strict=True):
+        pod.serve(cost)
+        pod.await_cost(cost)
+    user = viewer(sim)
+
+    def shown(*arguments, column="MEASURED"):
+        return [row[column] for row in table(user.run("top", *arguments).stdout)]
+
+    assert shown("deploy/web") == shown("pods", "deployment.apps/web") == ["5", "20", "50"]
+    assert shown("deploy/web", "--sort-by=cost") == ["50", "20", "5"]
+    assert shown("pod", pods[1].name, column="ORDER") == ["3"]
+    assert shown("pod/other", "-o", "wide", column="NODE") == shown("nodes", node.name, column="NODE") == [node.name]
+    assert "cpu, memory" in user.error("top", "--sort-by=size")
+    assert "absent" in user.error("top", "pods", "absent")
+    as_yaml, as_json = yaml.safe_load(user.run("top", "-o", "yaml").stdout), user.json("top")
+    for item in as_yaml["items"] + as_json["items"]:
+        del item["ageSeconds"]
+    assert as_yaml == as_json
+    with user.running("top", "pods", pods[0].name, "-w") as watching:
+        assert table(watching.stdout.readline() + watching.stdout.readline())[0]["MEASURED"] == "5"
+        pods[0].serve(777)
+        agent.await_report(pods[0], measured=777)
+        assert any(" 777 " in watching.stdout.readline() for _ in range(30))

@@ -9,7 +9,7 @@ import pytest
 from harness import endpoint, lab, wait, web
 from harness.api import Api, ApiError, tolerating
 from harness.hub import CUSTOM_METRICS, Installation, call_tls
-from harness.hub_gate import PATIENT, PATIENT_WEBHOOK, Fleet, names, serve
+from harness.hub_gate import Fleet, names, serve
 from harness.hub_usage import quantity
 from harness.simulation import AGENT_PORT
 from harness.workloads import Deployment, probed
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.exclusive
 
 @pytest.fixture
 def fleet(sim):
-    return Fleet(sim, Installation(sim).with_custom_metrics(*PATIENT, webhook_timeout=PATIENT_WEBHOOK), 2)
+    return Fleet(sim, Installation(sim).with_custom_metrics(), 2)
 
 
 def exporting(**expressions):
@@ -233,3 +233,41 @@ def test_callers_are_authenticated_and_authorised(sim, api, fleet, tmp_path):
     assert [item["describedObject"]["name"] for item in wait.until(readable, "the Role to count")] == ["tenant"]
     path = path.replace(sim.namespace, "default")
     assert status({"X-Remote-User": user}, *proxy) == 403
+
+
+def test_a_sum_does_not_fall_for_lack_of_an_answer(sim, api):
+    hub = Installation(sim).with_custom_metrics()
+    kept, brief = Fleet(sim, hub, 1).agents[0], sim.agent(sim.node(), "--hub", "--failure-hold=5s")
+    settings = exporting(jobs="jobs") | probed(timeout="1s")
+    pods = [
+        sim.pod(agent.node, name, settings, {"jobs": jobs}, labels={"app": app})
+        for agent, name, jobs, app in [(kept, "idle", 0, "a"), (kept, "busy", 5, "a"), (brief, "other", 2, "b")]
+    ]
+    sim.pod(kept.node, "unconcerned", labels={"app": "a"})
+    path = f"/v1/metrics/{sim.namespace}/jobs"
+    whole = {"sum": 7, "average": 7 / 3, "max": 5, "count": 3, "pods": {"idle": 0, "busy": 5, "other": 2}}
+    await_summary(hub, path, whole)
+    sums = set()
+
+    def read():
+        reply = web.fetch(hub.address, path)
+        sums.add(reply.json().get("sum"))
+        return reply
+
+    def await_stale(count):
+        wait.until_equal(lambda: read().json().get("stale"), count, "the number of stale values")
+
+    pods[1].serve(endpoint.reply("", "500 Broken"))
+    await_stale(1)
+    assert values(sim, "jobs") == {"idle": 0, "other": 2}  # an HPA allows for the one that is missing
+    assert values(sim, "jobs", "metrics") == {sim.namespace: 7}
+    kept.stop(signal.SIGKILL)
+    await_stale(2)
+    kept.start()
+    await_stale(1)
+    assert sums == {7}
+
+    pods[2].serve(endpoint.hang)
+    wait.until_equal(lambda: read().status, 503, "the status once a value is no longer kept")
+    assert "would be short; pod other" in read().json()["message"]
+    assert sums == {7, None}

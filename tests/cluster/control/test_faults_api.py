@@ -1,6 +1,7 @@
 """The API server fails, or the way to it does. `Trial.verify` says what must hold afterwards."""
 
 import itertools
+import re
 import time
 
 import pytest
@@ -29,11 +30,10 @@ def test_the_api_server_is_killed(sim, node, api):
 
 def test_the_api_server_falls_silent(sim, node):
     trial = Trial(sim, node, "--watch-timeout=2s").settle()
-    began = time.monotonic()
     trial.proxy.inject(proxy.ignore)
     trial.proxy.mute_watches()
     trial.change_everything()
-    trial.proxy.await_exchanges(1, began, verb="list", resource="pods")
+    trial.agent.await_metric("podcost_api_watch_synced", 0)
     trial.agent.await_report(trial.first, measured=110, published=11)
     assert trial.agent.status("/healthz") == 200
     assert trial.agent.metrics().value("podcost_api_watch_synced") == 0
@@ -59,16 +59,49 @@ def test_a_refused_write_waits_as_long_as_it_is_told(sim, node, code):
     assert gaps(trial.proxy.exchanges(began, is_write=True))[0] >= 5
 
 
-def test_a_refused_list_waits_as_long_as_it_is_told(sim, node):
+@pytest.mark.parametrize("verb", ["watch", "list"])
+def test_a_refused_read_waits_as_long_as_it_is_told(sim, node, verb):
     trial = Trial(sim, node).settle()
     began = time.monotonic()
-    trial.proxy.inject(proxy.refuse(429, retry_after=6))
+    trial.proxy.inject(proxy.refuse(429, retry_after=6), verb=verb)
+    if verb == "list":
+        trial.proxy.inject(proxy.refuse(410), verb="watch")
     trial.proxy.cut()
     trial.change_everything()
-    trial.proxy.await_exchanges(1, began, verb="list", resource="pods")
+    trial.proxy.await_exchanges(1, began, verb=verb, resource="pods")
     trial.proxy.heal()
     trial.verify()
-    assert gaps(trial.proxy.exchanges(began, verb="list", resource="pods"))[0] >= 6
+    assert gaps(trial.proxy.exchanges(began, verb=verb, resource="pods"))[0] >= 6
+
+
+def test_after_a_break_it_watches_on_and_lists_nothing(sim, node):
+    trial = Trial(sim, node).settle()
+    began = time.monotonic()
+    trial.proxy.inject(proxy.hang_up)
+    trial.proxy.cut()
+    trial.change_everything()
+    trial.proxy.await_exchanges(1, began, verb="watch", resource="pods")
+    trial.proxy.heal()
+    trial.verify()
+    assert trial.proxy.exchanges(began, verb="list", resource="pods") == []
+
+
+def test_a_restored_etcd_is_noticed_within_seconds_and_only_then_is_it_read(sim, node):
+    """The agent's version is one that the real server has not reached."""
+
+    def from_the_future(exchange):
+        exchange.target = re.sub(r"resourceVersion=\d+", f"resourceVersion={10**15}", exchange.target)
+        exchange.forward()
+
+    trial = Trial(sim, node, "--watch-timeout=1h").settle()
+    began = time.monotonic()
+    trial.proxy.inject(from_the_future, resource="pods", is_write=False)
+    trial.proxy.cut()
+    trial.change_everything()
+    lists = trial.proxy.await_exchanges(2, began, verb="list", resource="pods")
+    trial.proxy.heal()
+    trial.verify()
+    assert ["resourceVersion" in each.target for each in lists[:2]] == [True, False]
 
 
 def test_every_request_gets_500(sim, node):
@@ -78,10 +111,10 @@ def test_every_request_gets_500(sim, node):
     trial.change_everything()
     trial.proxy.await_exchanges(3, began, is_write=True)
     trial.proxy.cut()
-    trial.proxy.await_exchanges(2, began, verb="list", resource="pods")
+    trial.proxy.await_exchanges(2, began, verb="watch", resource="pods")
     trial.proxy.heal()
     trial.verify()
-    assert trial.agent.log().count("cannot list pods") == 1
+    assert trial.agent.log().count("cannot watch pods: injected") == 1
 
 
 def test_failed_writes_do_not_spend_a_pods_budget(sim, node):
@@ -122,7 +155,8 @@ def test_a_watch_starts_from_a_version_that_the_server_does_not_have(sim, node, 
     trial.delete(trial.first)
     trial.verify()
     trial.agent.await_report(trial.first, name=None)
-    assert len(trial.proxy.exchanges(began, verb="list", resource="pods")) >= 2
+    lists = trial.proxy.exchanges(began, verb="list", resource="pods")
+    assert lists and all(re.search("resourceVersion=[1-9]", each.target) for each in lists), "from the cache"
 
 
 def test_a_watch_that_does_not_show_the_agents_own_write_is_given_up(sim, node):

@@ -9,6 +9,7 @@ from harness.simulation import AGENT_PORT
 
 from .faults import Trial
 
+MOST_CONNECTIONS = 256
 POST = b"POST /v1/probe HTTP/1.1\r\nHost: agent\r\n"
 
 
@@ -78,7 +79,9 @@ def test_a_crowd_of_slow_clients_keeps_no_one_out(sim, node):
     for number in range(200):
         with contextlib.suppress(ConnectionError):
             connect(trial).sendall(never_read if number % 20 == 0 else half_sent)
+    for _ in range(2 * MOST_CONNECTIONS):
+        connect(trial)
     assert trial.agent.status("/healthz") == 200
-    assert trial.agent.metrics().value("process_open_fds") < descriptors + 50
+    assert trial.agent.metrics().value("process_open_fds") < descriptors + MOST_CONNECTIONS + 18
     trial.change_everything()
     trial.verify()

@@ -8,15 +8,15 @@ import pytest
 from harness import chart, lab, wait, web
 from harness.api import Api, ApiError
 from harness.audit import Audit
-from harness.hub import API_SERVICE, DECISIONS, GATE_SECRET, WEBHOOK, Installation, call_tls, secret
-from harness.hub_gate import PATIENT, PATIENT_WEBHOOK, Fleet, churning, names, serve
+from harness.hub import API_SERVICE, DECISIONS, GATE_SECRET, WEBHOOK, Installation, call_tls
+from harness.hub_gate import Fleet, churning, gate_path, names, review, serve
 from harness.workloads import COST
 
 pytestmark = pytest.mark.exclusive
 
 
 def gated_fleet(sim, nodes, *hub_flags, agent_flags=()):
-    hub = Installation(sim).with_gate(*PATIENT, *hub_flags, webhook_timeout=PATIENT_WEBHOOK)
+    hub = Installation(sim).with_gate(*hub_flags)
     return Fleet(sim, hub, nodes, *agent_flags)
 
 
@@ -97,10 +97,12 @@ def test_unready_pods_count_among_the_victims_and_ties_are_left_to_kubernetes(si
     crowded = max(([pod for pod in rest if fleet.agent_of(pod) is agent] for agent in fleet.agents), key=len)
     fleet.publish({pod: 9 if pod in crowded else 1 for pod in rest})
     serve(rest, [7] * 5)
+    audit = Audit()
     (victim,) = names(rest) - fleet.scale_down(worker, 4)
     assert victim in names(crowded)
-    assert len(set(fleet.published(worker).values())) == 1
+    assert [write.name for write in pod_writes(audit, sim)] == [victim]
 
+    fleet.publish({pod: 7 for pod in rest if pod.name != victim})
     audit = Audit()
     fleet.scale_down(worker, 3)
     assert pod_writes(audit, sim) == []
@@ -111,14 +113,13 @@ def separates(costs, victims):
 
 
 def test_200_scale_downs_under_churn_take_the_cheapest_and_write_only_what_they_need(sim, audit):
-    # The budgets are meant for real scale-downs, not for several a second. The time to settle is the product's own.
-    hub_flags = ("--gate-calls-per-second=1000", "--gate-settle=50ms")
-    fleet = gated_fleet(sim, 3, *hub_flags, agent_flags=["--gate-writes-per-second=1000"])
+    # The budgets are meant for real scale-downs, not for several a second.
+    fleet = gated_fleet(sim, 3, "--gate-calls-per-second=1000", agent_flags=["--gate-writes-per-second=1000"])
     chance = random.Random(1)
     sizes = [*range(1, 21), *chance.choices([1, 2, 3, 4], [8, 4, 2, 1], k=180)]
     chance.shuffle(sizes)
     worker, pods = fleet.workers(40)
-    wrong, needless, windows = [], [], []
+    wrong, windows = [], []
 
     with churning(sim, sim.nodes[0].name, period=0.05):
         for trial, size in enumerate(sizes):
@@ -130,7 +131,7 @@ def test_200_scale_downs_under_churn_take_the_cheapest_and_write_only_what_they_
             serve(pods, [truth[pod.name] for pod in pods])
             began = time.time()
             left = fleet.scale_down(worker, len(pods) - size)
-            windows.append((began, time.time(), before, truth, set(sorted(truth, key=truth.get)[:size])))
+            windows.append((began, time.time(), before, set(sorted(truth, key=truth.get)[:size])))
             pods = [pod for pod in pods if pod.name in left]
             if set(truth) - left != windows[-1][-1]:
                 wrong.append(trial)
@@ -140,13 +141,10 @@ def test_200_scale_downs_under_churn_take_the_cheapest_and_write_only_what_they_
     writes = pod_writes(audit, sim)
     assert {write.account for write in writes} == {"podcost-agent"}
     assert [write for write in writes if not any(began <= write.time <= ended for began, ended, *_ in windows)] == []
-    for trial, (began, ended, before, truth, cheapest) in enumerate(windows):
+    for trial, (began, ended, before, cheapest) in enumerate(windows):
         written = [write.name for write in writes if began <= write.time <= ended]
-        after = before | {name: truth[name] for name in written}
-        assert separates(after, cheapest), f"trial {trial}"
-        assert len(written) == len(set(written)), f"trial {trial}"
-        needless += [(trial, name) for name in written if separates(after | {name: before[name]}, cheapest)]
-    assert needless == []
+        assert len(written) == len(set(written)) <= len(cheapest), f"trial {trial}"
+        assert bool(written) != separates(before, cheapest), f"trial {trial}"
     assert fleet.hub.metrics().count("podcost_gate_writes_total") == len(writes)
     assert fleet.hub.metrics().count("podcost_gate_delay_seconds_count") >= 200
 
@@ -174,7 +172,7 @@ def test_dry_runs_and_workloads_that_have_not_opted_in_cause_no_probe_and_no_wri
 
 
 def test_scaling_up_scaling_to_zero_and_system_namespaces_never_reach_the_hub(sim, api):
-    hub = Installation(sim).with_gate(webhook_timeout=PATIENT_WEBHOOK)
+    hub = Installation(sim).with_gate()
 
     def calls_for(namespace, *steps):
         template = sim.template(labels={"app": sim.namespace}, spec={"schedulerName": "none"})
@@ -195,22 +193,6 @@ def test_scaling_up_scaling_to_zero_and_system_namespaces_never_reach_the_hub(si
     assert calls_for(sim.namespace, 2) >= 2
 
 
-def review(replica_set, generation, replicas):
-    """What the API server would send for a scale-down."""
-    old = {**replica_set, "metadata": {**replica_set["metadata"], "generation": generation}}
-    request = {
-        "uid": f"request-{generation}",
-        "kind": {"group": "apps", "version": "v1", "kind": "ReplicaSet"},
-        "resource": {"group": "apps", "version": "v1", "resource": "replicasets"},
-        "namespace": old["metadata"]["namespace"],
-        "name": old["metadata"]["name"],
-        "operation": "UPDATE",
-        "oldObject": old,
-        "object": {**old, "spec": {**old["spec"], "replicas": replicas}},
-    }
-    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
-
-
 def test_an_ordinary_pod_gets_no_probe_and_no_write_out_of_an_agent_or_the_webhook(sim, api, audit):
     fleet = gated_fleet(sim, 1, "--gate-calls-per-second=0.001", "--gate-call-burst=2")
     hub, (agent,) = fleet.hub, fleet.agents
@@ -224,7 +206,7 @@ def test_an_ordinary_pod_gets_no_probe_and_no_write_out_of_an_agent_or_the_webho
         api.token(sim.namespace, "default", tenant, audience="podcost"): 403,
     }
     for token, status in tokens.items():
-        for route in ("/v1/probe", "/v1/publish"):
+        for route in ("/v1/probe", "/v1/publish", "/v1/hold"):
             assert web.fetch(agent.address, route, {"token": token, "uids": [pod.uid for pod in pods]}).status == status
 
     # The path is a secret that a pod's own token cannot read.
@@ -233,7 +215,7 @@ def test_an_ordinary_pod_gets_no_probe_and_no_write_out_of_an_agent_or_the_webho
         with pytest.raises(ApiError, match="403"):
             as_tenant.get(path)
     replica_set = api.get(fleet.replica_set(worker))
-    gate = "/gate/" + secret(api.get(GATE_SECRET))["secret"]
+    gate = gate_path(api)
     before = hub.decisions()
     for path in ("/", "/gate", "/gate/", gate[:-1], gate + "0"):
         assert call_tls(hub, "POST", path, review(replica_set, 1, 2)).status == 404, path

@@ -22,6 +22,8 @@ def test_the_schema_refuses_what_the_agent_could_not_use(sim):
         ("defaultCost", {"settings": {"defaultCost": "high"}}),
         ("publish", {"settings": {"publish": "Sometimes"}}),
         ("resizeMemory", {"settings": {"resizeMemory": "2Gi..1Gi"}}),
+        ("such as 2Gi", {"settings": {"resizeMemory": "2GB"}}),
+        ("512Mi", {"settings": {"containers": {"app": {"resizeMemory": "512m"}}}}),
         ("multiplier", {"multiplier": "2"}),
         ("limits.memory", {"limits": {"memory": "lots"}}),
         ("matchExpressions", {"selector": {"matchExpressions": [{"key": "app", "operator": "In"}]}}),

@@ -63,11 +63,24 @@ def test_the_request_follows_the_settings_and_carries_no_credentials(sim, node):
     assert (usual.endpoint.tls_connections, secure.endpoint.tls_connections > 0) == (0, True)
 
 
-def test_a_connection_is_kept_between_probes(sim, node):
+def test_a_connection_is_kept_between_probes_only_with_keep_alive(sim, node):
     sim.agent(node)
-    pod = sim.pod(node, "worker", probed(interval="2s"), 1)
+    usual = sim.pod(node, "usual", probed(interval="2s"), 1)
+    pod = sim.pod(node, "worker", probed(interval="2s", keep_alive="true"), 1)
     pod.await_probes(4)
     assert pod.endpoint.connections < len(pod.endpoint.visits)
+    assert len(usual.endpoint.visits) <= usual.endpoint.connections
+
+
+def test_a_redirect_to_another_path_is_followed_with_the_pods_headers(sim, node):
+    class Moved(endpoint.Program):
+        def answer(self, visit):
+            if visit.headers["host"] != "shop.example":
+                return endpoint.reply("", "400 Bad Host")
+            return 7 if "/cost/ " in visit.line else endpoint.reply("", "301 Moved", {"Location": "/cost/"})
+
+    sim.agent(node)
+    sim.pod(node, "worker", probed(**{"header.Host": "shop.example"}), Moved()).await_cost(7)
 
 
 def test_probes_are_spread_over_the_interval(sim, node):
@@ -100,7 +113,7 @@ def test_pods_that_hang_drip_redirect_or_never_end_delay_no_other(sim, node):
     healthy.await_cost(None)
     assert agent.status("/healthz") == 200
     assert agent.metrics().count("podcost_probes_total", result="timeout") == 0  # they are all still stalling
-    assert len(looping.endpoint.visits) == 1
+    assert len(looping.endpoint.visits) == 2  # one redirect is followed
 
 
 def test_a_hanging_or_dripping_pod_is_given_up_on_and_tried_again(sim, node):

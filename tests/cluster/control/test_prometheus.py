@@ -101,8 +101,8 @@ class Prometheus:
 @pytest.fixture
 def scene(sim, node):
     """An agent with a busy pod, which it has resized, and a pod that it cannot probe."""
-    agent = sim.agent(node, "--resize", start=False)
-    annotations = probed(protect_above=0, resize_memory="256Mi") | {"podcost.dev/metric.jobs": "cost"}
+    agent = sim.agent(node, "--resize", "--hub", "--hold", start=False)
+    annotations = probed(protect_above=0, resize_memory="256Mi", hold_for="1m") | {"podcost.dev/metric.jobs": "cost"}
     resources = {"requests": {"memory": "32Mi"}, "limits": {"memory": "64Mi"}}
     busy = sim.pod(node, "busy", annotations, 42, container={"resources": resources})
     sim.pod(node, "deaf", probed(), None)
@@ -141,6 +141,7 @@ def test_every_query_of_the_dashboard_and_the_alerts_finds_real_series(sim, node
     _, _, work = scene
     installation = Installation(sim)
     hub = installation.with_gate()
+    sim.deployment("unscheduled", 1, probed(), spec={"nodeSelector": {"lab.test/none": ""}})  # for the hub's savings
     prometheus = Prometheus(sim, node, installation.node)
 
     def interpolate(expression):

@@ -297,6 +297,32 @@ def test_history_survives_a_restart_and_a_change_of_leader_with_nothing_counted_
     wait.until(lambda: api.find(vpa.history_path) is None, "the history to go with its VPA")
 
 
+def test_an_unreadable_history_is_left_alone_and_stored_afresh_once_it_is_deleted(sim, api, installation, usage):
+    hub = installation.hub(*BRISK)
+    pacemaker = Pacemaker(sim)
+    owner = replica_set(sim, "web")
+    usage.report(owner, {100: 1000}, 100)
+    vpa = Vpa(sim, "web", "Deployment/web")
+
+    def stored():
+        kept = api.find(vpa.history_path)
+        return kept and kept["data"]["history"]
+
+    wait.until(stored, "the stored history")
+    hub.stop()
+    api.patch(vpa.history_path, {"data": {"history": "damaged"}})
+    hub.start()
+    usage.report(owner, {100: 2000}, 400)
+    vpa.await_target("memory", 400, 560)
+    pacemaker.await_rounds()
+    assert stored() == "damaged"
+    assert hub.log().count("delete it to have history stored again") == 1
+
+    api.delete(vpa.history_path)
+    history = json.loads(wait.until(stored, "the history to be stored again"))
+    assert history["containers"]["app"]["seconds"] == 2000
+
+
 def test_no_vpa_crd_is_no_error_and_one_installed_later_is_noticed(sim, api, installation, usage):
     remove_vpa_crd(api)
     hub = installation.hub(*BRISK, "--log-level=warn")

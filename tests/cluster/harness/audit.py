@@ -7,6 +7,7 @@ from datetime import datetime
 from . import lab
 
 WRITE_VERBS = {"create", "update", "patch", "delete", "deletecollection"}
+_CONTROLLERS = "system:serviceaccounts:kube-system"
 _LOG = lab.DIR / "log/audit"
 
 
@@ -23,8 +24,10 @@ class Request:
     uri: str
 
 
-def _parse(line: bytes) -> Request | None:
+def _parse(line: bytes, controllers: bool) -> Request | None:
     entry = json.loads(line)
+    if (_CONTROLLERS in entry["user"]["groups"]) != controllers:
+        return None
     if entry["stage"] != ("ResponseStarted" if entry["verb"] == "watch" else "ResponseComplete"):
         return None
     target = entry.get("objectRef", {})
@@ -44,10 +47,14 @@ def _parse(line: bytes) -> Request | None:
 class Audit:
     """The requests logged since this was made. Other tests' are among them: filter by node or namespace.
 
+    They are those of podcost's and the tests' service accounts. With `controllers`, they are instead the deletions and
+    evictions of pods by Kubernetes' own, such as "replicaset-controller".
+
     A request is logged just after its reply is sent, and a watch when it starts.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, controllers: bool = False) -> None:
+        self._controllers = controllers
         self._offset = _LOG.stat().st_size
         self._requests: list[Request] = []
 
@@ -59,7 +66,7 @@ class Audit:
                 if not line.endswith(b"\n"):
                     break
                 self._offset += len(line)
-                if line.startswith(b'{"kind":"Event"') and (request := _parse(line)):
+                if line.startswith(b'{"kind":"Event"') and (request := _parse(line, self._controllers)):
                     self._requests.append(request)
         return [each for each in self._requests if all(getattr(each, key) == value for key, value in fields.items())]
 

@@ -23,7 +23,8 @@ RULE_KINDS = (
     "ValidatingAdmissionPolicy",
     "ValidatingAdmissionPolicyBinding",
 )
-_EVERYTHING = {"resize.enabled": "true", "hub.enabled": "true", "hub.customMetrics": "true"}
+FOREIGN_KEY = "example.com/last-seen"  # the one for tests of admissionPolicy.foreignKeys
+_EVERYTHING = {"resize.enabled": "true", "hub.enabled": "true", "hub.customMetrics": "true", "hold.enabled": "true"}
 
 
 def fingerprint() -> str:
@@ -35,7 +36,7 @@ def set_flags(values: dict[str, str]) -> list[str]:
 
 
 def render(values: dict[str, str] | None = None) -> list[Json]:
-    """The chart's objects, hooks too, with resizing, the hub and custom metrics on unless `values` say otherwise."""
+    """The chart's objects, hooks too, with resizing, the hub, custom metrics and the hold on but for `values`."""
     flags = set_flags({**_EVERYTHING, **(values or {})})
     text = lab.run("helm", "template", "podcost", DIR, "-n", NAMESPACE, "--kube-version=1.34.0", *flags).stdout
     manifests = [manifest for manifest in yaml.safe_load_all(text) if manifest]
@@ -48,11 +49,14 @@ def apply_rules(api: Api, values: dict[str, str] | None = None) -> None:
     """Returns once they are in force."""
     api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})
     rules = [manifest for manifest in render(values) if manifest["kind"] in RULE_KINDS]
-    for manifest in sorted(rules, key=lambda each: RULE_KINDS.index(each["kind"])):
+    # The policy that _await_admission tries goes last of its kind, and so shows that the others are in force too.
+    rules.sort(key=lambda each: (RULE_KINDS.index(each["kind"]), each["metadata"]["name"] == "podcost-agent-pods"))
+    for manifest in rules:
         api.apply(manifest)
     for plural in ("podcostpolicies", "nodeusages"):
         await_served(api, f"/apis/podcost.dev/v1alpha1/{plural}")
-    _await_admission(api, (values or {}).get("costAnnotation", COST))
+    values = values or {}
+    _await_admission(api, values.get("costAnnotation", COST), values.get("admissionPolicy.foreignKeys[0]"))
 
 
 def await_served(api: Api, collection: str) -> None:
@@ -75,7 +79,7 @@ def other_rules(api: Api, values: dict[str, str] | None = None) -> Iterator[None
         apply_rules(api)
 
 
-def _await_admission(api: Api, cost_key: str) -> None:
+def _await_admission(api: Api, cost_key: str, foreign_key: str | None) -> None:
     """The API server takes up an admission policy about a second after storing it."""
     spec = {"nodeName": "canary", "serviceAccountName": "podcost-agent", "containers": [{"name": "c", "image": "none"}]}
     node = api.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "canary"}})
@@ -90,11 +94,12 @@ def _await_admission(api: Api, cost_key: str) -> None:
             return False
         return True
 
+    changes = [{"annotations": {cost_key: "1"}}, {"labels": {"a": "b"}}, {"labels": {FOREIGN_KEY: "b"}}]
     try:
         wait.until_equal(
-            lambda: (admitted({"annotations": {cost_key: "1"}}), admitted({"labels": {"a": "b"}})),
-            (True, False),
-            "whether an agent may write a cost, and a label,",
+            lambda: [admitted(change) for change in changes],
+            [True, False, foreign_key == FOREIGN_KEY],
+            "whether an agent may write a cost, a label and the foreign key",
         )
     finally:
         api.delete(api.path_of(pod), gracePeriodSeconds=0)

@@ -1,5 +1,6 @@
 """A stand-in for a pod's HTTP server, whose replies a test controls down to the byte."""
 
+import abc
 import contextlib
 import json
 import socket
@@ -70,6 +71,34 @@ class Visit:
     headers: dict[str, str]  # by lower-case name
 
 
+class Program(abc.ABC):
+    """For replies that depend on the request. It serves one connection at a time."""
+
+    @abc.abstractmethod
+    def answer(self, visit: Visit) -> Any:
+        """A body, or a Behaviour."""
+
+    def end(self) -> None:  # noqa: B027
+        """Its pod is being deleted."""
+
+
+class Programs(abc.ABC):
+    @abc.abstractmethod
+    def start(self, pod: dict[str, Any]) -> Program:
+        """For each pod as it starts."""
+
+
+def _behaviour_of(answer: Any) -> Behaviour:
+    return answer if callable(answer) else reply(answer)
+
+
+def _asks_to_close(connection: socket.socket) -> bool:
+    """By a request that has come already."""
+    with contextlib.suppress(OSError):
+        return b"Connection: close" in connection.recv(1024, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+    return False
+
+
 class Endpoint:
     """Listens until `close`. It speaks TLS to a client that does, with a certificate for another host."""
 
@@ -80,12 +109,14 @@ class Endpoint:
         self.tls_connections = 0
         self.serve(answer)
         self._listener = socket.create_server((ip, port), family=socket.AF_INET6 if ":" in ip else socket.AF_INET)
+        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # its connections inherit it
         self._open: set[socket.socket] = {self._listener}
         threading.Thread(target=self._accept, daemon=True).start()
 
     def serve(self, answer: Any) -> None:
-        """From now on answers with this Behaviour, or with this body."""
-        self._behaviour: Behaviour = answer if callable(answer) else reply(answer)
+        """From now on answers with this Program, this Behaviour, or this body."""
+        self._is_fixed = not callable(answer)
+        self._behaviour: Program | Behaviour = answer if isinstance(answer, Program) else _behaviour_of(answer)
 
     def await_visits(self, more: int) -> None:
         """Waits for that many further requests. The reply to all but the last has then been dealt with."""
@@ -95,6 +126,8 @@ class Endpoint:
         )
 
     def close(self) -> None:
+        if isinstance(self._behaviour, Program):
+            self._behaviour.end()
         for each in list(self._open):
             with contextlib.suppress(OSError):
                 socket.socket.shutdown(each, socket.SHUT_RDWR)
@@ -103,10 +136,12 @@ class Endpoint:
         with self._listener, contextlib.suppress(OSError):
             while True:
                 connection, _ = self._listener.accept()
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self.connections += 1
                 self._open.add(connection)
-                threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
+                if isinstance(self._behaviour, Program) or (self._is_fixed and _asks_to_close(connection)):
+                    self._converse(connection)  # in order, and hundreds of them without a thread for each probe
+                else:
+                    threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
 
     def _converse(self, plain: socket.socket) -> None:
         with plain, contextlib.suppress(OSError):
@@ -126,6 +161,8 @@ class Endpoint:
                 fields = (line.partition(":") for line in iter(lambda: lines.readline().strip(), ""))
                 headers = {name.lower(): value.strip() for name, _, value in fields}
                 behaviour = self._behaviour  # before the visit shows, so a test that saw it changes only later replies
-                self.visits.append(Visit(time.monotonic(), first, headers))
+                self.visits.append(visit := Visit(time.monotonic(), first, headers))
+                if isinstance(behaviour, Program):
+                    behaviour = _behaviour_of(behaviour.answer(visit))
                 if not behaviour(connection):
                     return

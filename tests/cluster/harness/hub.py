@@ -28,6 +28,7 @@ WEBHOOK = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations
 API_SERVICE = "/apis/apiregistration.k8s.io/v1/apiservices/v1beta2.custom.metrics.k8s.io"
 CUSTOM_METRICS = "/apis/custom.metrics.k8s.io/v1beta2"
 DECISIONS = "podcost_gate_decisions_total"
+HOLD_DECISIONS = "podcost_hold_decisions_total"
 
 _rendered = functools.cache(chart.render)
 
@@ -46,8 +47,7 @@ class Hub(Process):
         self.pod = pod
         self.account_dir = account_dir
         self.ip = pod.ip()
-        self.agent_token = pod.api.token(chart.NAMESPACE, "podcost-hub", pod.get(), audience="podcost")
-        (account_dir / "agent-token").write_text(self.agent_token)
+        self.renew_agent_token()
         self.mount_secrets()
         address = web.host_port(self.ip, HTTP_PORT)
         usual = [
@@ -58,9 +58,14 @@ class Hub(Process):
             f"--gate-secret-file={account_dir / 'secrets/secret'}",
             f"--agent-token-file={account_dir / 'agent-token'}",
             f"--identity={pod.name}",
+            "--stop-delay=0s",
         ]
         by_name = {flag.partition("=")[0]: flag for flag in (*usual, *flags)}
         super().__init__(["hub", *by_name.values()], address, account_dir / "log")
+
+    def renew_agent_token(self) -> None:
+        self.agent_token = self.pod.api.token(chart.NAMESPACE, "podcost-hub", self.pod.get(), audience="podcost")
+        (self.account_dir / "agent-token").write_text(self.agent_token)
 
     def mount_secrets(self) -> None:
         """Swaps in the Secrets' present content all at once, as a kubelet does."""
@@ -73,8 +78,8 @@ class Hub(Process):
         link.symlink_to(folder)
         link.replace(self.account_dir / "secrets")
 
-    def decisions(self) -> dict[str, float]:
-        return {labels["decision"]: count for labels, count in self.metrics().series(DECISIONS) if count}
+    def decisions(self, series: str = DECISIONS) -> dict[str, float]:
+        return {labels["decision"]: count for labels, count in self.metrics().series(series) if count}
 
 
 def call_tls(hub: Hub, method: str, path: str, body: Any = None, **options: Any) -> web.Response:
@@ -127,24 +132,22 @@ class Installation:
         pod.set_ready(True)
         return hub
 
-    def register(self, *kinds: str, webhook_timeout: int | None = None) -> None:
+    def register(self, *kinds: str) -> None:
         for manifest in map(from_chart, ("Service", "ValidatingWebhookConfiguration", *kinds)):
-            if webhook_timeout and "webhooks" in manifest:
-                manifest = {**manifest, "webhooks": [{**manifest["webhooks"][0], "timeoutSeconds": webhook_timeout}]}
             self.sim.create(manifest)
 
-    def with_gate(self, *flags: str, webhook_timeout: int | None = None) -> Hub:
+    def with_gate(self, *flags: str) -> Hub:
         """Installs in Helm's order, and returns once scale-downs reach the hub."""
         self.prepare()
-        self.register(webhook_timeout=webhook_timeout)
+        self.register()
         hub = self.hub(*flags)
         self.certs()
         self.await_gate(hub)
         return hub
 
-    def with_custom_metrics(self, *flags: str, webhook_timeout: int | None = None) -> Hub:
+    def with_custom_metrics(self, *flags: str) -> Hub:
         self.prepare("--custom-metrics")
-        self.register("APIService", webhook_timeout=webhook_timeout)
+        self.register("APIService")
         hub = self.hub("--custom-metrics", *flags)
         self.certs("--custom-metrics")
         self.await_gate(hub)

@@ -1,6 +1,7 @@
 """Workloads whose costs only the gate can know, and the disturbances under which it must work."""
 
 import contextlib
+import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -8,16 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from . import wait, web
-from .api import Json, tolerating
-from .hub import Hub
+from .api import Api, Json, tolerating
+from .hub import GATE_SECRET, Hub, secret
 from .simulation import Agent, SimPod, Simulation
 from .workloads import COST, Deployment, is_ready, probed
 
 # No routine probe comes between a change of cost and the scale-down that follows it.
 GATED = probed(publish="OnScaleDown", interval="24h", timeout="20s")
-# For tests of what the gate decides, which a slow machine must not cut short.
-PATIENT = ("--gate-probe-wait=5s", "--gate-deadline=15s", "--gate-settle=500ms")
-PATIENT_WEBHOOK = 20
 _LONGEST_DISTURBANCE_SECONDS = 900
 
 
@@ -30,8 +28,10 @@ class Fleet:
         self.agents = [sim.agent(sim.node(), "--hub", *agent_flags) for _ in range(nodes)]
         hub.await_metric("podcost_hub_agents", nodes, state="up")
 
-    def workers(self, replicas: int, name: str = "worker") -> tuple[Deployment[SimPod], list[SimPod]]:
-        deployment = self.sim.deployment(name, replicas, GATED)
+    def workers(
+        self, replicas: int, name: str = "worker", annotations: dict[str, str] = GATED, **template: Any
+    ) -> tuple[Deployment[SimPod], list[SimPod]]:
+        deployment = self.sim.deployment(name, replicas, annotations, **template)
         return deployment, self.await_measured(deployment, replicas)
 
     def await_measured(self, deployment: Deployment[SimPod], replicas: int) -> list[SimPod]:
@@ -42,12 +42,12 @@ class Fleet:
             if len(listed) != replicas or not all(map(is_ready, listed)):
                 return []
             pods = [self.sim.handle(pod) for pod in listed]
-            views = [view for reply in self._order("/v1/probe", pods) for view in reply["pods"]]
+            views = [view for reply in self.order("/v1/probe", pods) for view in reply["pods"]]
             return pods if sum(view["measured"] is not None for view in views) == replicas else []
 
         return wait.until(measured, f"{replicas} measured pods of {deployment.name}", 180)
 
-    def _order(self, route: str, pods: Sequence[SimPod]) -> list[Json]:
+    def order(self, route: str, pods: Sequence[SimPod]) -> list[Json]:
         """Every agent's reply to what the hub could have asked."""
         order = {"token": self.hub.agent_token, "uids": [pod.uid for pod in pods], "waitMs": 5000}
         replies = [web.fetch(agent.address, route, order) for agent in self.agents]
@@ -60,8 +60,8 @@ class Fleet:
     def publish(self, costs: dict[SimPod, int]) -> None:
         """Leaves these costs published by the agents, as after an earlier scale-down."""
         serve(list(costs), list(costs.values()))
-        self._order("/v1/probe", list(costs))
-        self._order("/v1/publish", list(costs))
+        self.order("/v1/probe", list(costs))
+        self.order("/v1/publish", list(costs))
         assert {pod: pod.cost() or 0 for pod in costs} == costs
 
     def published(self, deployment: Deployment[SimPod]) -> dict[str, int]:
@@ -86,6 +86,38 @@ class Fleet:
         sets = f"/apis/apps/v1/namespaces/{self.sim.namespace}/replicasets"
         (only,) = self.sim.api.items(sets, labelSelector=f"app={deployment.name}")
         return f"{sets}/{only['metadata']['name']}"
+
+
+def review(replica_set: Json, generation: int, replicas: int) -> Json:
+    """What the API server would send for a scale-down."""
+    old = {**replica_set, "metadata": {**replica_set["metadata"], "generation": generation}}
+    request = {
+        "uid": f"request-{generation}",
+        "kind": {"group": "apps", "version": "v1", "kind": "ReplicaSet"},
+        "resource": {"group": "apps", "version": "v1", "resource": "replicasets"},
+        "namespace": old["metadata"]["namespace"],
+        "name": old["metadata"]["name"],
+        "operation": "UPDATE",
+        "oldObject": old,
+        "object": {**old, "spec": {**old["spec"], "replicas": replicas}},
+    }
+    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+
+
+def gate_path(api: Api) -> str:
+    return "/gate/" + secret(api.get(GATE_SECRET))["secret"]
+
+
+def environment(variables: int) -> Json:
+    """For a container. A hundred make a pod of 27 KB."""
+    return {"env": [{"name": f"SETTING_NUMBER_{number}", "value": "x" * 150} for number in range(variables)]}
+
+
+def make_busy(pods: Sequence[SimPod], chance: random.Random, idle: int = 0) -> set[str]:
+    """Seven in ten get work, leaving at least `idle` without. Returns their names."""
+    busy = names(chance.sample(pods, min(round(0.7 * len(pods)), len(pods) - idle)))
+    serve(pods, [chance.randint(1, 1000) if pod.name in busy else 0 for pod in pods])
+    return busy
 
 
 def published_cost(pod: Json) -> int:

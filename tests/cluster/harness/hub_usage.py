@@ -81,6 +81,7 @@ class Reporter:
         self._node = node
         self._began = int(time.time())
         self._entries: dict[tuple[str, str, str], Json] = {}
+        self._daily: list[Json] = []
         self._manifest: Json = {
             "apiVersion": "podcost.dev/v1alpha1",
             "kind": "NodeUsage",
@@ -120,6 +121,16 @@ class Reporter:
         }
         self._write()
 
+    def report_yesterday(self, workload: str, millicores: int, peak_mib: int) -> None:
+        """Adds a whole day of KIND/NAME's container `app`."""
+        kind, name = workload.split("/")
+        day = self._began // DAY - 1
+        of = {"namespace": self._sim.namespace, "kind": kind, "name": name, "container": "app", "firstSeen": day * DAY}
+        self._daily.append(
+            {**of, "days": [day], "seconds": [DAY], "cpuMillicores": [millicores], "peaksMiB": [peak_mib]}
+        )
+        self._write()
+
     def restart(self) -> None:
         """As when the agent does: a new epoch, with nothing in it."""
         self.epoch += "-again"
@@ -128,7 +139,7 @@ class Reporter:
 
     def _write(self) -> None:
         status = {"format": 1, "epoch": self.epoch, "time": kubelet.timestamp(), "workloads": [*self._entries.values()]}
-        self._sim.api.apply({**self._manifest, "status": status})
+        self._sim.api.apply({**self._manifest, "status": {**status, "daily": self._daily}})
 
 
 class Vpa:

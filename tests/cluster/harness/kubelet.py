@@ -1,12 +1,13 @@
 """A Node object and a stand-in for its kubelet, which runs no containers."""
 
+import contextlib
 import http.client
 import ipaddress
 import itertools
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import lab
@@ -76,6 +77,8 @@ class Node:
         self._ips: dict[str, str] = {}  # by pod UID
         self._mutex = threading.RLock()
         self._stopped = threading.Event()
+        self._awake = threading.Event()
+        self._awake.set()
         self._watch: Watch | None = None
         room = {"cpu": "64", "memory": "256Gi", "pods": "2000"}
         status = {
@@ -101,6 +104,15 @@ class Node:
             self._ips.pop(uid, None)
             if endpoint := self.endpoints.pop(uid, None):
                 endpoint.close()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Its pods run on meanwhile, as in a grace period."""
+        self._awake.clear()
+        try:
+            yield
+        finally:
+            self._awake.set()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -136,6 +148,7 @@ class Node:
                 self._sync(pod)
 
     def _sync(self, pod: Json) -> None:
+        self._awake.wait()
         metadata = pod["metadata"]
         uid = metadata["uid"]
         path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"

@@ -2,8 +2,10 @@
 
 import fcntl
 import os
+import shlex
 import signal
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,9 +18,41 @@ if "PODCOST_LAB" not in os.environ:
 
 ROOT = Path(__file__).resolve().parents[3]
 DIR = Path(os.environ["PODCOST_LAB"])
-BINARY = Path(os.environ.get("PODCOST_BINARY", ROOT / "build/podcost"))
 CA_FILE = DIR / "tls.crt"
 API_HOST = "10.96.0.1"
+
+
+def _reporting_to_files(binary: Path) -> Path:
+    """A script that becomes `binary`, with its sanitizers' reports going to files beside the script.
+
+    A script, because tests give podcost environments of their own. One for each test process, which runs one test at a
+    time, so that a report names its test.
+    """
+    script = Path(tempfile.mkdtemp(prefix="sanitized-", dir=DIR), "podcost")
+    log = f'log_path="{script.with_name("report")}"'
+    # Beside ASan, GCC's UBSan writes only to stderr. So it aborts, and ASan files a report on that.
+    asan = f"{log}:detect_leaks=1:handle_abort=1:detect_stack_use_after_return=1"
+    ubsan = f"{log}:halt_on_error=1:abort_on_error=1:print_stacktrace=1"
+    script.write_text(
+        f"#!/bin/bash\nexport ASAN_OPTIONS={shlex.quote(asan)} UBSAN_OPTIONS={shlex.quote(ubsan)}\n"
+        f'exec -a "$0" {shlex.quote(str(binary))} "$@"\n'
+    )
+    script.chmod(0o755)
+    return script
+
+
+_SANITIZED = "PODCOST_SANITIZED" in os.environ
+_PROGRAM = Path(os.environ.get("PODCOST_BINARY", ROOT / "build/podcost"))
+BINARY = _reporting_to_files(_PROGRAM) if _SANITIZED else _PROGRAM
+
+
+def take_sanitizer_reports() -> list[str]:
+    """Those written since the last call, by any podcost that this process has started, even through kubectl."""
+    files = sorted(BINARY.parent.glob("report.*")) if _SANITIZED else []
+    reports = [file.read_text(errors="replace") for file in files]
+    for file in files:
+        file.unlink()
+    return reports
 
 
 def admin_token() -> str:

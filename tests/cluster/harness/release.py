@@ -9,8 +9,22 @@ from .simulation import AGENT_PORT
 from .workloads import Pod, is_ready
 
 NODES = {"v2": "node1", "v1": "node2"}
-VALUES = {"image.repository": "podcost", "image.tag": "dev", "resize.enabled": "true", "hub.enabled": "true"}
+VALUES = {
+    "image.repository": "podcost",
+    "image.tag": "dev",
+    "resize.enabled": "true",
+    "hub.enabled": "true",
+    "hold.enabled": "true",
+}
 _PODS = f"/api/v1/namespaces/{chart.NAMESPACE}/pods"
+
+
+def _helm(*arguments: object) -> None:
+    """Waits until the release is as asked."""
+    done = lab.run("helm", *arguments, "-n", chart.NAMESPACE, "--wait", "--timeout=10m", timeout=1300, check=False)
+    if done.returncode != 0:
+        ran_out = any(words in done.stderr for words in ("context deadline exceeded", "timed out waiting"))
+        raise (wait.TimedOut if ran_out else AssertionError)(f"helm {arguments[0]} failed:\n{done.stderr}")
 
 
 class Release:
@@ -30,15 +44,14 @@ class Release:
 
     def install(self, values: dict[str, str] | None = None) -> None:
         """Installs or upgrades, and waits for it. A test that passes values is exclusive, and restores them."""
-        flags = ["-n", chart.NAMESPACE, "--create-namespace", "--reset-values", "--wait", "--timeout=10m"]
-        flags += chart.set_flags({**VALUES, **(values or {})})
-        lab.run("helm", "upgrade", "--install", "podcost", chart.DIR, *flags, timeout=1300)
+        flags = chart.set_flags({**VALUES, **(values or {})})
+        _helm("upgrade", "--install", "podcost", chart.DIR, "--create-namespace", "--reset-values", *flags)
         for node in NODES.values():
             self.agent(node)
 
     def uninstall(self) -> None:
         """For exclusive tests, which `install` again after."""
-        lab.run("helm", "uninstall", "podcost", "-n", chart.NAMESPACE, "--wait", "--timeout=10m", timeout=1300)
+        _helm("uninstall", "podcost")
 
     def pods(self, component: str, node: str | None = None) -> list[Pod]:
         """The Ready pods of `agent` or `hub`."""

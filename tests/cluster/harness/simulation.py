@@ -6,7 +6,7 @@ from typing import Any
 
 from . import chart, kubelet, lab, wait, web
 from .api import Api, Json
-from .endpoint import Endpoint
+from .endpoint import Endpoint, Programs
 from .kubelet import Node
 from .process import Process
 from .workloads import Deployment, Pod, Space
@@ -112,7 +112,8 @@ class Simulation(Space[SimPod]):
         metadata = pod["metadata"]
         if metadata["namespace"] == chart.NAMESPACE:
             return None
-        return self.answers.get(metadata["name"], self.answers.get(metadata.get("labels", {}).get("app"), 0))
+        answer = self.answers.get(metadata["name"], self.answers.get(metadata.get("labels", {}).get("app"), 0))
+        return answer.start(pod) if isinstance(answer, Programs) else answer
 
     def node(self, ipv6: bool = False) -> Node:
         node = Node(self.api, self.own_labels, self._answer_for, ipv6)

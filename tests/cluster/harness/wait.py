@@ -8,6 +8,10 @@ T = TypeVar("T")
 PATIENCE = 60.0
 
 
+class TimedOut(AssertionError):
+    """A wait ran out. Unlike a wrong value, that can be a slow machine's doing."""
+
+
 def _poll(read: Callable[[], T], accept: Callable[[T], bool], what: str, timeout: float) -> T:
     start = time.monotonic()
     while True:
@@ -16,7 +20,7 @@ def _poll(read: Callable[[], T], accept: Callable[[T], bool], what: str, timeout
             return value
         waited = time.monotonic() - start
         if waited > timeout:
-            raise AssertionError(f"waited {timeout:g} s for {what}; last saw {value!r}")
+            raise TimedOut(f"waited {timeout:g} s for {what}; last saw {value!r}")
         time.sleep(min(0.25, 0.02 + waited / 5))
 
 

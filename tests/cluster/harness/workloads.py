@@ -141,8 +141,9 @@ class Space(Generic[P]):
 
     def _delete_workloads(self) -> None:
         """The next test must not meet them, and the namespace's controller takes seconds."""
-        for kind in ("deployments", "statefulsets", "replicasets"):
+        for kind in ("deployments", "statefulsets", "daemonsets", "replicasets"):
             self.api.delete(f"/apis/apps/v1/namespaces/{self.namespace}/{kind}")
+        self.api.delete(f"{self._path}/replicationcontrollers")
         self.api.delete(f"{self._path}/pods", gracePeriodSeconds=0)
 
     def label_namespace(self, labels: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Fixtures for a lab with real nodes: node1 has cgroup v2, and node2 has v1."""
+"""Fixtures for a lab with real nodes: node1 has cgroup v2 and the systemd driver, node2 has v1 and cgroupfs."""
 
 import pytest
 

@@ -18,6 +18,7 @@ QUICK = {
     "agent.nodeWriteInterval": "200ms",
     "agent.podWritesPerHour": "3600",
     "resize.settle": "10s",
+    "agent.hostPID": "true",
     # On emulated nodes one TLS handshake can take the gate's usual second.
     "hub.gateProbeWait": "10s",
     "hub.gateDeadline": "20s",
@@ -51,8 +52,8 @@ class Installation(Release):
 
         try:
             wait.until(accepted, f"{metric} of {pod}", PATIENCE)
-        except AssertionError as error:
-            raise AssertionError(f"{metric} of {pod} stayed at {last}") from error
+        except wait.TimedOut as error:
+            raise wait.TimedOut(f"{metric} of {pod} stayed at {last}") from error
 
     def hub_count(self, metric: str, **labels: str) -> float:
         """Summed over the replicas."""

@@ -87,11 +87,12 @@ def test_a_container_that_a_resize_would_restart_is_left_alone(stage, release, r
     assert resizes(pod) == []
 
 
-def test_a_resize_that_a_quota_refuses_is_not_tried_again(rationed, release, resizes):
+def test_a_resize_that_a_quota_refuses_takes_what_is_left(rationed, release, resizes):
     pod = rationed[NODE, "rationed"]
     pod.await_waiting()
-    assert_blocked_once(release, pod, "exceeded quota")
-    assert resizes(pod) == [403]
+    wait.until_equal(lambda: pod.applied("memory"), 80, f"the memory of {pod}", PATIENCE)
+    pod.await_message("ResizeBlocked", "exceeded quota")
+    assert (resizes(pod)[:2], resizes(pod).count(403), pod.restarts()) == ([403, 200], 1, 0)
 
 
 def test_a_guaranteed_pod_is_rescued_and_keeps_its_class(stage):

@@ -1,0 +1,94 @@
+"""`podcost check` on manifests, and the help pages."""
+
+import json
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from packaged import BINARY, ROOT, run
+
+DEPLOYMENT = """\
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  template:
+    metadata:
+      labels: {app: web}
+      annotations:
+        %s
+    spec:
+      containers: [{name: app, ports: [{name: http, containerPort: 80}]}]
+"""
+POLICY = "apiVersion: podcost.dev/v1alpha1\nkind: PodCostPolicy\nmetadata: {name: all}\nspec: %s\n"
+MISTAKES = {
+    "podcost.dev/expression": DEPLOYMENT % 'podcost.dev/expression: "cgroup.cpu_milicores +"',
+    "put 8080 in quotes": DEPLOYMENT % "podcost.dev/port: 8080",
+    "did you mean podcost.dev/port": DEPLOYMENT % "podcost.dev/prot: http",
+    "belongs in the pod template": DEPLOYMENT.replace("name: web", "annotations: {podcost.dev/port: http}") % "a: b",
+    '"512m" is not valid': POLICY % "{settings: {resizeMemory: 512m}}",
+    "such as 2Gi": POLICY % "{settings: {containers: {db: {resizeMemory: 2GB}}}}",
+    "expression:": POLICY % '{settings: {expression: "cgroup.cpu_milicores +"}}',
+    "unknown key": POLICY % "{settings: {holdFro: 5m}}",
+    "spec.limit: unknown field": POLICY % "{limit: {memory: 2Gi}}",
+    "spec.limits.memory": POLICY % "{limits: {memory: 512m}}",
+    "line 3": "apiVersion: v1\nkind: [Pod\n",
+}
+
+
+def check(*arguments, given=b""):
+    done = subprocess.run([BINARY, "check", *arguments], input=given, capture_output=True, timeout=60, check=False)
+    return done.returncode, done.stdout.decode()
+
+
+def test_the_examples_pass():
+    status, output = check(*sorted((ROOT / "daemonset/examples").glob("*.yaml")), "-o", "json")
+    found = json.loads(output)
+    assert (status, found["problems"]) == (0, [])
+    assert found["optedIn"] > 1 and found["policies"] > 1
+
+
+@pytest.mark.parametrize("said", MISTAKES)
+def test_a_mistake_fails_and_is_named(said):
+    status, output = check("-", given=MISTAKES[said].encode())
+    assert status == 1 and said in output, output
+
+
+def test_it_reads_a_manifest_however_it_was_saved(tmp_path):
+    text = MISTAKES["did you mean podcost.dev/port"]
+    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(text)]}, indent="\t")
+    merged = "x: &shared {podcost.dev/prot: http}\n" + DEPLOYMENT % "<<: *shared"
+    forms = [f"---\n# a comment\n---\n{text}---\n".encode(), text.replace("\n", "\r\n").encode("utf-8-sig")]
+    forms += [text.encode("utf-16"), listed.encode(), merged.encode()]
+    file, results = tmp_path / "web.yaml", []
+    for form in [text.encode(), *forms]:
+        file.write_bytes(form)
+        results.append(check(file))
+    assert results == [results[0]] * len(results) and results[0][0] == 1
+
+
+def test_a_setting_that_a_policy_might_complete_is_only_a_warning():
+    held = DEPLOYMENT % "podcost.dev/hold-for: 5m"
+    status, output = check("-", given=held.encode())
+    assert status == 0 and "warning" in output
+    status, output = check("-", given=(held + "---\n" + POLICY % "{settings: {port: http}}").encode())
+    assert status == 0 and "warning" not in output
+
+
+def test_aliases_that_multiply_are_refused():
+    lines = ["apiVersion: v1", "a0: &a0 [1, 1]"] + [f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]" for n in range(1, 60)]
+    status, output = check("-", given="\n".join(lines).encode())
+    assert status == 1 and "values" in output
+
+
+def test_every_help_page_has_examples_and_no_notation_of_the_parsers():
+    listed = run(BINARY, "--help").partition("Subcommands:")[2].partition("Examples:")[0]
+    commands = re.findall(r"^  (\w+) ", listed, re.MULTILINE)
+    assert {"status", "history", "version"} < set(commands)
+    for command in commands:
+        page = run(BINARY, command, "--help")
+        assert f"Examples:\n  podcost {command}" in page
+        assert not re.search(r"\w\{|\s:\{", page)
