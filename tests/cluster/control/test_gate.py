@@ -184,7 +184,9 @@ def test_scaling_up_scaling_to_zero_and_system_namespaces_never_reach_the_hub(si
         before = hub.metrics().count(DECISIONS)
         for route in (path, f"{path}/scale"):
             for replicas in (*steps, 3):
-                api.patch(route, {"spec": {"replicas": replicas}})
+                written = api.patch(route, {"spec": {"replicas": replicas}})
+                # Waits for the API server's cache, on which it first tries a patch: 4, 0, 3 could look like 4 to 3.
+                api.get(path, resourceVersion=written["metadata"]["resourceVersion"])
         return hub.metrics().count(DECISIONS) - before
 
     assert calls_for(sim.namespace, 4, 0) == 0
