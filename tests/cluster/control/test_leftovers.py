@@ -5,6 +5,7 @@ import http.server
 import json
 import ssl
 import threading
+import time
 
 import pytest
 
@@ -146,10 +147,9 @@ def test_a_key_that_another_webhook_changes_is_named_and_can_be_allowed(sim, api
 
 def test_when_a_policy_goes_its_protections_are_exported_until_they_are_gone_and_go_first(sim, node, audit):
     policy = sim.policy("all", settings={"port": PORT, "protectAbove": 10})
-    plain = [sim.pod(node, f"plain-{number}", answer=5) for number in range(6)]
+    plain = [sim.pod(node, f"costed-{number}", answer=5) for number in range(6)]  # listed before the pinned
     pinned = [sim.pod(node, f"pinned-{number}", answer=50) for number in range(6)]
     agent = sim.agent(node, "--samples=off", "--node-write-start=12", "--node-write-interval=1h")
-    agent.set_flags("--node-write-start=0")
     for pod in pinned:
         pod.await_annotation(DO_NOT_DISRUPT, "true")
     for pod in plain:
@@ -158,11 +158,17 @@ def test_when_a_policy_goes_its_protections_are_exported_until_they_are_gone_and
     wait.until(lambda: agent.metrics().value("podcost_pod_protection_overdue_seconds", **pinned[0].labels), "overdue")
     assert agent.metrics().count("podcost_pod_protected") == len(pinned)
 
-    agent.set_flags("--node-write-interval=300ms")
+    # Writes that are granted together arrive in any order, so a new agent gets just enough for the protections.
+    stop(agent)
+    wait.until(lambda: time.time() > audit.writes(node=node.name)[-1].time + 2, "a later second")
+    agent = sim.agent(node, "--samples=off", f"--node-write-start={len(pinned)}", "--node-write-interval=1h")
+    for pod in pinned:
+        wait.until_equal(pod.annotations, {}, f"the annotations of {pod}")
+    wait.until_equal(lambda: agent.metrics().series("podcost_pod_protected"), [], "the exported protections")
+    assert [pod.cost() for pod in plain] == [5] * len(plain)
+
+    agent.set_flags("--node-write-interval=100ms")
     agent.restart()
-    for pod in pinned + plain:
+    for pod in plain:
         wait.until_equal(pod.annotations, {}, f"the annotations of {pod}")
     wait.until_equal(lambda: len(audit.writes(node=node.name, resource="pods")), 24, "the number of writes")
-    removals = sorted(audit.writes(node=node.name, resource="pods"), key=lambda each: each.time)[12:]
-    assert {each.name for each in removals[:6]} == {pod.name for pod in pinned}
-    assert agent.metrics().series("podcost_pod_protected") == []
