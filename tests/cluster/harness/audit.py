@@ -59,7 +59,7 @@ class Audit:
         self._requests: list[Request] = []
 
     def requests(self, **fields: object) -> list[Request]:
-        """Those whose fields have the given values."""
+        """Those whose fields have the given values, in the order of their arrival, which the log does not keep."""
         with _LOG.open("rb") as log:
             log.seek(self._offset)
             for line in log:
@@ -68,6 +68,7 @@ class Audit:
                 self._offset += len(line)
                 if line.startswith(b'{"kind":"Event"') and (request := _parse(line, self._controllers)):
                     self._requests.append(request)
+        self._requests.sort(key=lambda each: each.time)
         return [each for each in self._requests if all(getattr(each, key) == value for key, value in fields.items())]
 
     def writes(self, **fields: object) -> list[Request]:
