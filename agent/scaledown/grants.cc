@@ -2,9 +2,11 @@
 
 namespace podcost::scaledown {
 
-void Grants::grant(const std::string& uid, WallTime since, Instant now) {
-  Grant& grant = grants_[uid];
+void Grants::grant(const model::Pod& pod, WallTime since, Instant now) {
+  Grant& grant = grants_[pod.uid];
   grant.since = since;
+  grant.version = pod.version;
+  grant.was_held = pod.state.hold.has_value();
   if (!grant.owed) grant.until = now + kLifetime;
 }
 
@@ -27,7 +29,9 @@ void Grants::seen(const model::Pod& pod) {
   const auto found = grants_.find(pod.uid);
   if (found == grants_.end()) return;
   const Grant& grant = found->second;
-  const bool is_shown = grant.since ? pod.state.hold && !grant.owed : pod.version > grant.version;
+  const bool is_later = pod.version > grant.version;
+  // Where the pod was held already, the next change may be another hub's release.
+  const bool is_shown = grant.since ? (pod.state.hold || (grant.was_held && is_later)) && !grant.owed : is_later;
   if (is_shown || !pod.active()) grants_.erase(found);
 }
 

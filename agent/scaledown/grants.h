@@ -12,7 +12,7 @@ class Grants {
   // By then the agent is back, or has been gone for so long that the pod is not held.
   static constexpr Duration kLongestDebt = 3 * kHoldLease;
 
-  void grant(const std::string& uid, WallTime since, Instant now);
+  void grant(const model::Pod& pod, WallTime since, Instant now);
   void revoke(const model::Pod& pod, Instant now);
   // A controller was refused, and no agent knows. Left alone, it would try again ever more seldom.
   void owe(const std::string& uid, Instant now);
@@ -32,6 +32,7 @@ class Grants {
     std::optional<WallTime> since;  // nothing if it was revoked
     uint64_t version = 0;           // of the pod, as it was then
     Instant until;
+    bool was_held = false;  // at that version
     bool owed = false;
   };
   std::map<std::string, Grant> grants_;

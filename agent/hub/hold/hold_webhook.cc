@@ -90,7 +90,7 @@ void HoldWebhook::review(const kube::Deletion& deletion, bool dry_run, const Ans
   const bool drains = scaledown::can_drain(request->settings);
   if (deletion.evicted ? !drains : since && (!drains || (pod->state.hold && pod->state.hold->draining))) {
     request->since = since.value_or(wall_now());
-    grants_.grant(pod->uid, *request->since, Clock::now());
+    grants_.grant(*pod, *request->since, Clock::now());
     return ask(request);
   }
   rooms_.read(*pod, deletion.evicted, [this, request](const Rooms::Found& found) { place(request, found); });
@@ -108,7 +108,7 @@ void HoldWebhook::place(const Shared& request, const Rooms::Found& found) {
   if (place.kind == Place::Kind::none) return turn_away(request, found);
   if (place.given_up_by != nullptr) upkeep_.release(*place.given_up_by);
   request->since = place.since;
-  grants_.grant(pod.uid, place.since, Clock::now());
+  grants_.grant(pod, place.since, Clock::now());
   // A ReplicaSet asks for no more pods at once than have to go, and waits for the answers. The others may be asking
   // another hub for the same place at this moment.
   const bool is_contested =

@@ -84,7 +84,7 @@ RC_GTEST_PROP(Places, TwoHubsWithLateWatchesLetNoMoreDrainThanTheBudgetAllows, (
     const auto which = static_cast<size_t>(pick(0, static_cast<int64_t>(count) - 1));
     if (hub.seen < claims.size() && pick(0, 2) == 2) catch_up(hub);
     if (claimed.contains(which) || place_for(hub.pods, which, room, kNoon, hub.grants).kind != Kind::free) continue;
-    hub.grants.grant(hub.pods[which].uid, kNoon, kStart);
+    hub.grants.grant(hub.pods[which], kNoon, kStart);
     claimed.insert(which);
     claims.emplace_back(which, &hub);
   }
@@ -97,7 +97,7 @@ RC_GTEST_PROP(Places, TwoHubsWithLateWatchesLetNoMoreDrainThanTheBudgetAllows, (
 TEST(Grants, StandInForTheWatchUntilItCatchesUp) {
   model::Pod pod = running_pod();
   Grants grants;
-  grants.grant(pod.uid, kNoon, kStart);
+  grants.grant(pod, kNoon, kStart);
   EXPECT_EQ(grants.held_since(pod), kNoon);
   grants.forget_old(kStart + Grants::kLifetime);
   EXPECT_EQ(grants.held_since(pod), std::nullopt);
@@ -109,13 +109,40 @@ TEST(Grants, StandInForTheWatchUntilItCatchesUp) {
   EXPECT_EQ(grants.held_since(pod), kNoon);
 }
 
-TEST(Grants, ARefusalThatNoAgentHeardOfIsOwedUntilOneHas) {
+TEST(Grants, OutlastOtherChangesButNotAnotherHubsRelease) {
+  auto pods = siblings(3);
   Grants grants;
-  grants.grant("a", kNoon, kStart);
-  grants.owe("a", kStart);
+  grants.grant(pods[0], kNoon, kStart);
+  ++pods[0].version;
+  grants.seen(pods[0]);
+  EXPECT_EQ(grants.held_since(pods[0]), kNoon);
+
+  hold(pods[0]);
+  ++pods[0].version;
+  grants.seen(pods[0]);
+  grants.grant(pods[0], kNoon, kStart);  // the controller has asked again
+  pods[0].state.hold.reset();
+  ++pods[0].version;
+  grants.seen(pods[0]);
+  EXPECT_EQ(grants.held_since(pods[0]), std::nullopt);
+
+  hold(pods[1]);
+  pods[2].ready = false;
+  EXPECT_EQ(place_for(pods, 2, {Asker::replica_set, 2}, kNoon, grants).given_up_by, &pods[1]);
+}
+
+TEST(Grants, ARefusalThatNoAgentHeardOfIsOwedUntilOneHas) {
+  model::Pod pod = running_pod();
+  hold(pod);
+  Grants grants;
+  grants.grant(pod, kNoon, kStart);
+  grants.owe(pod.uid, kStart);
+  pod.state.hold.reset();
+  ++pod.version;
+  grants.seen(pod);
   grants.forget_old(kStart + 2 * kHoldLease);
-  EXPECT_THAT(grants.debts(), testing::ElementsAre(std::pair("a", kNoon)));
-  grants.settle("a", kStart);
+  EXPECT_THAT(grants.debts(), testing::ElementsAre(std::pair(pod.uid, kNoon)));
+  grants.settle(pod.uid, kStart);
   EXPECT_TRUE(grants.debts().empty());
 }
 
