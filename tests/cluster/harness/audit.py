@@ -1,6 +1,7 @@
 """The API server's own record of what service accounts asked of it."""
 
 import json
+import time
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -45,7 +46,7 @@ def _parse(line: bytes, controllers: bool) -> Request | None:
 
 
 class Audit:
-    """The requests logged since this was made. Other tests' are among them: filter by node or namespace.
+    """The requests that have arrived since this was made. Other tests' are among them: filter by node or namespace.
 
     They are those of podcost's and the tests' service accounts. With `controllers`, they are instead the deletions and
     evictions of pods by Kubernetes' own, such as "replicaset-controller".
@@ -56,6 +57,7 @@ class Audit:
     def __init__(self, controllers: bool = False) -> None:
         self._controllers = controllers
         self._offset = _LOG.stat().st_size
+        self._began = time.time()
         self._requests: list[Request] = []
 
     def requests(self, **fields: object) -> list[Request]:
@@ -66,7 +68,8 @@ class Audit:
                 if not line.endswith(b"\n"):
                     break
                 self._offset += len(line)
-                if line.startswith(b'{"kind":"Event"') and (request := _parse(line, self._controllers)):
+                request = _parse(line, self._controllers) if line.startswith(b'{"kind":"Event"') else None
+                if request and request.time >= self._began:
                     self._requests.append(request)
         self._requests.sort(key=lambda each: each.time)
         return [each for each in self._requests if all(getattr(each, key) == value for key, value in fields.items())]
