@@ -97,6 +97,7 @@ def test_it_names_the_fix_for_a_cost_that_decides_nothing(sim, node):
     silent = sim.pod(node, "silent")
     overridden, unready = sim.deployment("web", 2, probed(), 5).await_pods(2)
     (member,) = stateful_set(sim, "db", [5], probed())
+    overridden.await_cost(5)
     overridden.annotate({COST: "99"}, manager="old-script")
     unready.set_ready(False)
     agent.await_report(overridden, foreign=True)
