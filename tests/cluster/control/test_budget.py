@@ -53,7 +53,7 @@ def test_a_short_node_budget_is_kept_and_starves_no_pod(sim, node, audit):
     wait.until(lambda: all(pod.cost() for pod in greedy), "every lasting change to be published")
 
     # Measured from before the start, so that a request delayed on its way cannot make the rate look higher.
-    times = sorted(each.time - began for each in audit.writes(node=node.name))
+    times = [each.time - began for each in audit.writes(node=node.name)]
     assert len(times) >= 8
     assert [(count, at) for count, at in enumerate(times, 1) if count > 2 + at] == []
 
