@@ -478,7 +478,8 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods, namespaces], verbs: [get, list]}
   - {apiGroups: [""], resources: [nodes], verbs: [list]}
-  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets, replicasets], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [statefulsets, daemonsets, replicasets], verbs: [list]}
   - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
   - {apiGroups: [podcost.dev], resources: [nodeusages, podcostpolicies], verbs: [get, list, watch]}
@@ -684,18 +685,59 @@ spec:
     - expression: object.spec == oldObject.spec
       message: podcost may not change a pod's spec
       reason: Forbidden
+    - expression: object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+      message: podcost may not change a pod's owners
+      reason: Forbidden
     - expression: size(variables.changedLabels) == 0
       messageExpression: "'podcost may not change the labels ' + variables.changedLabels.join(', ') + '; if a webhook of another party does that, add the key to the chart value admissionPolicy.foreignKeys'"
       reason: Forbidden
     - expression: >-
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
-        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         object.metadata.?generateName == oldObject.metadata.?generateName
-      message: podcost may not change a pod's finalizers, owners or generateName
+      message: podcost may not change a pod's finalizers or generateName
       reason: Forbidden
     - expression: variables.changed.all(key, key in variables.keys)
       messageExpression: >-
         'podcost may change only the annotations that it owns, and not ' + variables.changed.filter(key, !(key in variables.keys)).join(', ') + '; if a webhook of another party does that, add the key to the chart value admissionPolicy.foreignKeys'
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podcost-agent-deletions
+  labels:
+    app.kubernetes.io/name: podcost
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+  matchConditions:
+    - name: from-podcost
+      expression: request.userInfo.username == 'system:serviceaccount:podcost:podcost-agent'
+  variables:
+    # Empty for a token that is not bound to a pod on a node.
+    - name: node
+      expression: request.userInfo.?extra['authentication.kubernetes.io/node-name'][0].orValue('')
+    # The API server fills this in before admission: the pod's own period, or 0 for a pod that has ended.
+    - name: ownGracePeriod
+      expression: >-
+        oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded'] ? 0 : oldObject.spec.terminationGracePeriodSeconds
+  validations:
+    - expression: variables.node != '' && oldObject.spec.?nodeName.orValue('') == variables.node
+      message: a podcost agent may change only the pods of its own node
+      reason: Forbidden
+    - expression: >-
+        !(request.namespace in ["kube-system","podcost"])
+      message: a podcost agent may not delete a pod in a namespace that the hold excludes
+      reason: Forbidden
+    - expression: >-
+        oldObject.metadata.?annotations['podcost.dev/state'].orValue('').contains('"hold":{')
+      message: podcost may delete only a pod that has a hold on record
+      reason: Forbidden
+    - expression: request.options.?gracePeriodSeconds.orValue(variables.ownGracePeriod) == variables.ownGracePeriod
+      message: a podcost agent may delete a pod only with the pod's own grace period
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -767,6 +809,17 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: podcost-agent-pods
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podcost-agent-deletions
+  labels:
+    app.kubernetes.io/name: podcost
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: podcost-agent-deletions
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -21,6 +21,14 @@ hold:
   enabled: false
   longest: 6h      # the cap on every hold-for
   controllers: []  # further users whose deletions are held, such as system:serviceaccount:kruise-system:kruise-manager
+  # The keys of the taints that mark a node which is about to vanish. No eviction is held there. Empty: none.
+  terminationTaints:
+    - aws-node-termination-handler/spot-itn  # AWS's handler sets these three only with taintNode=true
+    - aws-node-termination-handler/asg-lifecycle-termination
+    - aws-node-termination-handler/scheduled-maintenance
+    - cloud.google.com/impending-node-termination
+    - aks-node-termination-handler/preempt  # the AKS handler sets these two only with -taint.node
+    - aks-node-termination-handler/terminate
 
 agent:
   # The flags of `podcost agent`, in camelCase. An empty value leaves the flag out.
@@ -95,6 +103,9 @@ hub:
   # The pods.
   replicas: 2
   hostNetwork: false  # for a control plane that cannot reach pod addresses
+  # The API server admits every deletion that it sends to a hung hub, so such a hub must leave its Service within 5 s.
+  # That takes one period and one time-out. A busy hub has the long time-out to answer, and so stays in.
+  readinessProbe: {periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 1}
   resources:
     requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 512Mi}
@@ -157,6 +168,7 @@ crds:
   install: true
 
 # Confine each agent to its own node and to the keys that it writes.
+# Without it the agents get no right to delete pods, so every hold is in place and no pod is handed over.
 admissionPolicy:
   enabled: true
   foreignKeys: []  # labels and annotations that another party's webhook changes on every update of a pod

@@ -56,7 +56,7 @@ def test_the_admission_policies_pass_the_type_checker(cluster):
         found = [each.get("status", {}).get("typeChecking") for each in listed]
         return None not in found and found
 
-    assert until(checks, "the type checker") == [{}] * 5
+    assert until(checks, "the type checker") == [{}] * 7
 
 
 def test_an_upgrade_survives_what_aks_does_to_webhooks(cluster):
@@ -102,6 +102,8 @@ def test_install_yaml_starts_agents_where_pod_security_would_refuse_them(tmp_pat
     ("user", "request_", "allowed"),
     [
         ("viewer", "list nodeusages -A", True),
+        ("viewer", "get deployments -n default", True),
+        ("viewer", "delete pods -n default", False),
         ("viewer", "get pods --subresource=proxy -n podcost", True),
         ("viewer", "get pods --subresource=proxy -n default", False),
         ("viewer", "create pods --subresource=proxy -n podcost", False),
@@ -115,6 +117,8 @@ def test_install_yaml_starts_agents_where_pod_security_would_refuse_them(tmp_pat
         (HUB, "get replicationcontrollers -n default", True),
         (HUB, "get replicasets -n default", True),
         (HUB, "get daemonsets -n default", True),
+        (HUB, "get deployments -n default", True),
+        (HUB, "get nodes -A", True),
         (HUB, "list poddisruptionbudgets -A", True),
         (HUB, "patch pods -n default", False),
         (HUB, "delete pods -n default", False),

@@ -53,6 +53,8 @@ def test_the_chart_has_the_projects_version():
         ({"hold": {"enabled": True}}, "hold.enabled needs hub.enabled"),
         ({"hold": {"longest": "1 day"}}, "longest"),
         ({"hold": {"controllers": "kruise"}}, "controllers"),
+        ({"hold": {"terminationTaints": ["a,b"]}}, "terminationTaints"),
+        ({"hub": {"readinessProbe": {"periodSeconds": 0}}}, "periodSeconds"),
         ({"hub": {"stopDelay": 5}}, "stopDelay"),
         ({"log": {"level": "loud"}}, "level"),
         ({"costAnnotation": "a', 'b"}, "costAnnotation"),
@@ -187,6 +189,55 @@ def test_the_holds_webhook_flag_and_right_come_together(values, holds):
     assert ("hold.podcost.dev" in webhooks(objects)) == holds
     assert ("--hold" in arguments_of(objects["DaemonSet/podcost-agent"])) == holds
     assert ("poddisruptionbudgets" in str(objects["ClusterRole/podcost-hub"])) == holds
+
+
+def verbs_on(resource, role):
+    return {verb for rule in role["rules"] if resource in rule["resources"] for verb in rule["verbs"]}
+
+
+@pytest.mark.parametrize("holds", [False, True])
+@pytest.mark.parametrize("confined", [False, True])
+def test_the_agent_may_delete_pods_only_for_the_hold_and_under_the_admission_policy(holds, confined):
+    objects = render({"hub": {"enabled": True}, "hold": {"enabled": holds}, "admissionPolicy": {"enabled": confined}})
+    assert ("delete" in verbs_on("pods", objects["ClusterRole/podcost-agent"])) == (holds and confined)
+    assert ("--hold-in-place" in arguments_of(objects["DaemonSet/podcost-agent"])) == (holds and not confined)
+    assert ("ValidatingAdmissionPolicy/podcost-agent-deletions" in objects) == confined
+
+
+@pytest.mark.parametrize(("holds", "verbs"), [(False, set()), (True, {"get"})])
+def test_the_hub_reads_deployments_and_nodes_only_for_the_hold(holds, verbs):
+    role = render({"hub": {"enabled": True}, "hold": {"enabled": holds}})["ClusterRole/podcost-hub"]
+    assert verbs_on("deployments", role) == verbs_on("nodes", role) == verbs
+
+
+@pytest.mark.parametrize(
+    ("taints", "expected"),
+    [
+        (["a", "example.com/b"], ["--hold-termination-taints=a,example.com/b"]),
+        ([], ["--hold-termination-taints="]),
+        (None, []),  # as after `helm upgrade --reuse-values`: the hub's defaults apply
+    ],
+)
+def test_the_termination_taints_reach_the_hub_also_when_there_are_none(taints, expected):
+    hub = render(EVERYTHING | {"hold": {"enabled": True, "terminationTaints": taints}})["Deployment/podcost-hub"]
+    assert [word for word in arguments_of(hub) if "taints" in word] == expected
+
+
+def hub_container(**values):
+    return pod_of(render({"hub": {"enabled": True, **values}})["Deployment/podcost-hub"])["spec"]["containers"][0]
+
+
+@pytest.mark.parametrize("values", [{}, {"readinessProbe": None}], ids=["defaults", "reused values"])
+def test_a_hung_hub_turns_unready_within_5_seconds_and_a_busy_one_has_3_to_answer(values):
+    probe = hub_container(**values)["readinessProbe"]
+    assert (probe["periodSeconds"] + probe["timeoutSeconds"]) * probe["failureThreshold"] < 5
+    assert probe["timeoutSeconds"] >= 3
+
+
+def test_the_hubs_readiness_probe_can_be_set_and_is_no_flag():
+    usual, patient = hub_container(), hub_container(readinessProbe={"failureThreshold": 2})
+    assert patient["readinessProbe"] == usual["readinessProbe"] | {"failureThreshold": 2}
+    assert patient["args"] == usual["args"]
 
 
 def test_the_agents_and_the_hubs_get_the_same_cap():

@@ -20,6 +20,8 @@ SHARED = {
     "hub": VALUES["hub"]["enabled"],
     "hold": VALUES["hold"]["enabled"],
     "hold-longest": VALUES["hold"]["longest"],
+    "hold-in-place": not VALUES["admissionPolicy"]["enabled"],
+    "hold-termination-taints": ",".join(VALUES["hold"]["terminationTaints"]),
 }
 
 
@@ -45,7 +47,7 @@ def test_the_chart_passes_only_flags_that_exist():
     unset = {"dryRun": True, "karpenterExpiry": True, "hostPID": True, "cgroupRoot": "/a"}
     unset |= {key: ["a"] for key in ("callers", "samplesNamespaces", "containerSeriesNamespaces")}
     objects = [*render(EVERYTHING | {"agent": unset, "certs": {"certManager": {"enabled": True}}}).values()]
-    objects += render(EVERYTHING).values()  # a dry run leaves --hold out
+    objects += render(EVERYTHING | {"admissionPolicy": {"enabled": False}}).values()  # a dry run leaves --hold out
     commands = [arguments_of(each) for each in objects if each["kind"] in ("DaemonSet", "Deployment", "Job", "CronJob")]
     assert {command for command, *_ in commands} == {"agent", "hub", "certs", "cleanup"}
     for command, *arguments in commands:

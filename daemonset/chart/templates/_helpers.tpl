@@ -33,6 +33,16 @@ namespace: {{ (first .).Release.Namespace | quote }}
 {{ if and (.Values.hold).enabled (not .Values.agent.dryRun) }}true{{ end }}
 {{- end }}
 
+{{/* Not empty if agents hand held pods over and delete them. They get those rights only where a policy confines them. */}}
+{{- define "podcost.handsOver" -}}
+{{ if and (include "podcost.holds" .) .Values.admissionPolicy.enabled }}true{{ end }}
+{{- end }}
+
+{{/* The namespaces in which no deletion is gated or held, as a list in JSON, and so in YAML and CEL too. */}}
+{{- define "podcost.excludedNamespaces" -}}
+{{ concat (list "kube-system" .Release.Namespace) .Values.webhook.excludedNamespaces | uniq | toJson }}
+{{- end }}
+
 {{/* Values as arguments: fooBar becomes --foo-bar. What is false or empty is left out. */}}
 {{- define "podcost.flags" -}}
 {{- $arguments := list }}
@@ -88,7 +98,7 @@ spec:
   {{- end }}
 {{- end }}
 
-{{/* What all containers share. Takes (list $ COMMAND VALUES FLAGS). */}}
+{{/* What all containers share. Takes (list $ COMMAND VALUES FLAGS), and then any arguments to pass as they are. */}}
 {{- define "podcost.container" -}}
 {{- $root := first . }}{{ $image := $root.Values.image }}
 {{- $version := printf ":%s" ($image.tag | default $root.Chart.AppVersion | toString) }}
@@ -100,6 +110,9 @@ imagePullPolicy: {{ $image.pullPolicy }}
 args:
   - {{ index . 1 }}
   {{- include "podcost.flags" (merge (index . 3) $log) | nindent 2 }}
+  {{- range slice . 4 }}
+  - {{ quote . }}
+  {{- end }}
 terminationMessagePolicy: FallbackToLogsOnError
 {{- /* The same as in values.yaml, for `helm upgrade --reuse-values` from a release that had no such value. */}}
 {{- $context := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
@@ -113,12 +126,11 @@ resources:
   {{- (index . 2).resources | toYaml | nindent 2 }}
 {{- end }}
 
-{{/* The kubelet's probes of an agent or a hub. */}}
+{{/* The kubelet's probes of an agent or a hub. Takes the timing of the readiness probe. */}}
 {{- define "podcost.probes" -}}
 readinessProbe:
   httpGet: {path: /readyz, port: http}
-  periodSeconds: 5
-  timeoutSeconds: 5
+  {{- toYaml . | nindent 2 }}
 livenessProbe:
   httpGet: {path: /healthz, port: http}
   periodSeconds: 20

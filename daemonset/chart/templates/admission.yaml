@@ -66,19 +66,82 @@ spec:
   expression: {{ include "podcost.changedKeys" (list "before" "after") }}
 {{- end }}
 
-{{- define "podcost.annotationRules" -}}
+{{/* Whether a pod has a hold on record. Takes the pod's CEL name. podcost writes its state as compact JSON. */}}
+{{- define "podcost.hasHold" -}}
+{{ . }}.metadata.?annotations['podcost.dev/state'].orValue('').contains('"hold":{')
+{{- end }}
+
+{{- define "podcost.unchangedSpecAndOwnersRules" -}}
 - expression: object.spec == oldObject.spec
   message: podcost may not change a pod's spec
   reason: Forbidden
+- expression: object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+  message: podcost may not change a pod's owners
+  reason: Forbidden
+{{- end }}
+
+{{- define "podcost.handOverVariables" -}}
+- name: ownersBefore
+  expression: oldObject.metadata.?ownerReferences.orValue([])
+- name: ownersAfter
+  expression: object.metadata.?ownerReferences.orValue([])
+# The rules below hold every change of owners to the form of a hand-over.
+- name: handsOver
+  expression: variables.ownersAfter != variables.ownersBefore
+# Untyped, so that the rules cover every field, also those of a later Kubernetes.
+- name: specBefore
+  expression: dyn(oldObject.spec)
+- name: specAfter
+  expression: dyn(object.spec)
+{{- end }}
+
+{{- define "podcost.handOverRules" -}}
+- expression: >-
+    variables.handsOver ?
+    variables.specBefore.all(field, field in variables.specAfter) &&
+    variables.specAfter.all(field, field == 'activeDeadlineSeconds' ||
+    (field in variables.specBefore && variables.specBefore[field] == variables.specAfter[field])) :
+    object.spec == oldObject.spec
+  message: podcost may not change a pod's spec, except to set activeDeadlineSeconds as it hands the pod over
+  reason: Forbidden
+# A pod has one controller at most. A policy cannot look the Deployment up, so its UID is not checked.
+- expression: >-
+    !variables.handsOver || (
+    variables.ownersAfter.filter(owner, !owner.?controller.orValue(false)) ==
+    variables.ownersBefore.filter(owner, !owner.?controller.orValue(false)) &&
+    variables.ownersBefore.exists(old,
+    old.?controller.orValue(false) && old.apiVersion == 'apps/v1' && old.kind == 'ReplicaSet' &&
+    variables.ownersAfter.exists(new,
+    new.?controller.orValue(false) && new.apiVersion == 'apps/v1' && new.kind == 'Deployment' && !has(new.blockOwnerDeletion) &&
+    'pod-template-hash' in variables.labelsBefore && old.name == new.name + '-' + variables.labelsBefore['pod-template-hash'])))
+  message: podcost may not change a pod's owners, except to hand the pod over from its ReplicaSet to that ReplicaSet's Deployment
+  reason: Forbidden
+- expression: >-
+    !variables.handsOver || (has(object.spec.activeDeadlineSeconds) && {{ include "podcost.hasHold" "object" }})
+  message: a podcost agent that hands a pod over must record a hold and set activeDeadlineSeconds
+  reason: Forbidden
+- expression: >-
+    !variables.handsOver || !(request.namespace in {{ include "podcost.excludedNamespaces" . }})
+  message: a podcost agent may not hand a pod over in a namespace that the hold excludes
+  reason: Forbidden
+{{- end }}
+
+{{- define "podcost.heldPodRule" -}}
+- expression: >-
+    {{ include "podcost.hasHold" "oldObject" }}
+  message: podcost may delete only a pod that has a hold on record
+  reason: Forbidden
+{{- end }}
+
+{{- define "podcost.annotationRules" -}}
 {{- $hint := "; if a webhook of another party does that, add the key to the chart value admissionPolicy.foreignKeys" }}
 - expression: size(variables.changedLabels) == 0
   messageExpression: "'podcost may not change the labels ' + variables.changedLabels.join(', ') + '{{ $hint }}'"
   reason: Forbidden
 - expression: >-
     object.metadata.?finalizers == oldObject.metadata.?finalizers &&
-    object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
     object.metadata.?generateName == oldObject.metadata.?generateName
-  message: podcost may not change a pod's finalizers, owners or generateName
+  message: podcost may not change a pod's finalizers or generateName
   reason: Forbidden
 - expression: variables.changed.all(key, key in variables.keys)
   messageExpression: >-
@@ -92,9 +155,37 @@ spec:
   variables:
     {{- include "podcost.nodeVariable" . | nindent 4 }}
     {{- include "podcost.annotationVariables" . | nindent 4 }}
+    {{- if include "podcost.handsOver" . }}
+    {{- include "podcost.handOverVariables" . | nindent 4 }}
+    {{- end }}
   validations:
     {{- include "podcost.ownPodRule" . | nindent 4 }}
+    {{- if include "podcost.handsOver" . }}
+    {{- include "podcost.handOverRules" . | nindent 4 }}
+    {{- else }}
+    {{- include "podcost.unchangedSpecAndOwnersRules" . | nindent 4 }}
+    {{- end }}
     {{- include "podcost.annotationRules" . | nindent 4 }}
+
+{{- /* Also while the hold is off, so that the policy is in force before an upgrade grants the right to delete. */}}
+{{- $deletions := `{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}` }}
+{{ include "podcost.admissionPolicy" (list . "podcost-agent-deletions" "podcost-agent" $deletions) }}
+  variables:
+    {{- include "podcost.nodeVariable" . | nindent 4 }}
+    # The API server fills this in before admission: the pod's own period, or 0 for a pod that has ended.
+    - name: ownGracePeriod
+      expression: >-
+        oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded'] ? 0 : oldObject.spec.terminationGracePeriodSeconds
+  validations:
+    {{- include "podcost.ownPodRule" . | nindent 4 }}
+    - expression: >-
+        !(request.namespace in {{ include "podcost.excludedNamespaces" . }})
+      message: a podcost agent may not delete a pod in a namespace that the hold excludes
+      reason: Forbidden
+    {{- include "podcost.heldPodRule" . | nindent 4 }}
+    - expression: request.options.?gracePeriodSeconds.orValue(variables.ownGracePeriod) == variables.ownGracePeriod
+      message: a podcost agent may delete a pod only with the pod's own grace period
+      reason: Forbidden
 
 {{- $usages := `{apiGroups: [podcost.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [nodeusages]}` }}
 {{ include "podcost.admissionPolicy" (list . "podcost-agent-nodeusages" "podcost-agent" $usages) }}
@@ -147,9 +238,14 @@ spec:
   variables:
     {{- include "podcost.annotationVariables" . | nindent 4 }}
   validations:
+    {{- include "podcost.unchangedSpecAndOwnersRules" . | nindent 4 }}
     {{- include "podcost.annotationRules" . | nindent 4 }}
     - expression: variables.changed.all(key, !(key in variables.after))
       message: podcost cleanup may only remove annotations
       reason: Forbidden
+
+{{ include "podcost.admissionPolicy" (list . "podcost-cleanup-deletions" "podcost-cleanup" $deletions) }}
+  validations:
+    {{- include "podcost.heldPodRule" . | nindent 4 }}
 {{- end }}
 {{- end }}

@@ -10,6 +10,9 @@
 - {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
 {{- end }}
+{{- if include "podcost.handsOver" . }}
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
+{{- end }}
 {{- if .Values.resize.enabled }}
 {{- if $writes }}
 - {apiGroups: [""], resources: [pods/resize], verbs: [patch]}

@@ -8,6 +8,7 @@
 {{- $flags := omit (include "podcost.withoutPodValues" $agent | fromJson) "hostCgroupPath" "hostPID" "maxUnavailable" }}
 {{- $flags = merge $flags (dict "costAnnotation" .Values.costAnnotation "hub" .Values.hub.enabled "hostPid" ($agent.hostPID | default false)) }}
 {{- $flags = merge $flags (dict "hold" (include "podcost.holds" . | empty | not) "holdLongest" ((.Values.hold).longest | default "")) }}
+{{- if and $flags.hold (not (include "podcost.handsOver" .)) }}{{ $_ := set $flags "holdInPlace" true }}{{ end }}
 {{- $flags = merge $flags (dict "resize" .Values.resize.enabled "resizeSettle" .Values.resize.settle) -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -31,7 +32,7 @@ spec:
         - {{ include "podcost.container" (list . "agent" $agent $flags) | indent 10 | trim }}
           ports:
             - {name: http, containerPort: {{ include "podcost.port" $agent.listen }}}
-          {{- include "podcost.probes" . | nindent 10 }}
+          {{- include "podcost.probes" (dict "periodSeconds" 5 "timeoutSeconds" 5) | nindent 10 }}
       {{- with $agent.hostCgroupPath }}
           volumeMounts:
             # Over the container's own mount, because libcgroup cannot be given another root.

@@ -1,6 +1,6 @@
-{{/* The right to patch every pod exists only while an uninstall runs. */}}
+{{/* The rights to patch and delete pods exist only while an uninstall runs. */}}
 {{- define "podcost.cleanupClusterRules" }}
-- {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+- {apiGroups: [""], resources: [pods], verbs: [list, patch, delete]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [podcost], verbs: [delete]}
 - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], resourceNames: [v1beta2.custom.metrics.k8s.io], verbs: [get, delete]}
 {{- end }}

@@ -12,6 +12,8 @@
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- if include "podcost.holds" . }}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+- {apiGroups: [apps], resources: [deployments], verbs: [get]}
+- {apiGroups: [""], resources: [nodes], verbs: [get]}
 {{- end }}
 {{- if .Values.hub.customMetrics }}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}

@@ -22,7 +22,7 @@ namespaceSelector:
   matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
-      values: {{ concat (list "kube-system" .Release.Namespace) .Values.webhook.excludedNamespaces | uniq | toJson }}
+      values: {{ include "podcost.excludedNamespaces" . }}
 {{- end }}
 
 {{- /* Longer than the gate's, because a deletion that the hub does not refuse in time goes through. */}}

@@ -8,10 +8,17 @@
 {{- fail "hold.enabled needs hub.enabled=true: the hub answers the hold's webhook" }}
 {{- end }}
 {{- if $hub.enabled }}
-{{- $flags := omit (include "podcost.withoutPodValues" $hub | fromJson) "enabled" "replicas" }}
+{{- $flags := omit (include "podcost.withoutPodValues" $hub | fromJson) "enabled" "replicas" "readinessProbe" }}
 {{- $flags = merge $flags (dict "costAnnotation" .Values.costAnnotation "tlsDir" "/run/podcost/tls") }}
 {{- $flags = merge $flags (dict "holdLongest" ((.Values.hold).longest | default "")) }}
-{{- $flags = merge $flags (dict "gateSecretFile" "/run/podcost/gate/secret" "agentTokenFile" "/run/podcost/agents/token") -}}
+{{- $flags = merge $flags (dict "gateSecretFile" "/run/podcost/gate/secret" "agentTokenFile" "/run/podcost/agents/token") }}
+{{- $container := list . "hub" $hub $flags }}
+{{- /* An empty list is passed too, or the hub would use its defaults. */}}
+{{- if hasKey (.Values.hold | default dict) "terminationTaints" }}
+{{- $container = append $container (print "--hold-termination-taints=" (join "," .Values.hold.terminationTaints)) }}
+{{- end }}
+{{- /* The same as in values.yaml, for `helm upgrade --reuse-values` from a release that had no such value. */}}
+{{- $readiness := merge ($hub.readinessProbe | default dict) (dict "periodSeconds" 1 "timeoutSeconds" 3 "failureThreshold" 1) -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -38,11 +45,11 @@ spec:
             matchLabels:
               {{- include "podcost.selector" "hub" | nindent 14 }}
       containers:
-        - {{ include "podcost.container" (list . "hub" $hub $flags) | indent 10 | trim }}
+        - {{ include "podcost.container" $container | indent 10 | trim }}
           ports:
             - {name: http, containerPort: {{ include "podcost.port" $hub.listen }}}
             - {name: https, containerPort: {{ include "podcost.port" $hub.tlsListen }}}
-          {{- include "podcost.probes" . | nindent 10 }}
+          {{- include "podcost.probes" $readiness | nindent 10 }}
           volumeMounts:
             - {name: tls, mountPath: /run/podcost/tls, readOnly: true}
             - {name: gate, mountPath: /run/podcost/gate, readOnly: true}

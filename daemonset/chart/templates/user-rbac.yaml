@@ -2,7 +2,8 @@
 {{- define "podcost.viewClusterRules" }}
 - {apiGroups: [""], resources: [pods, namespaces], verbs: [get, list]}
 - {apiGroups: [""], resources: [nodes], verbs: [list]}
-- {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets, replicasets], verbs: [list]}
+- {apiGroups: [apps], resources: [deployments], verbs: [get, list]}
+- {apiGroups: [apps], resources: [statefulsets, daemonsets, replicasets], verbs: [list]}
 - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
 - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
 - {apiGroups: [podcost.dev], resources: [nodeusages, podcostpolicies], verbs: [get, list, watch]}
