@@ -66,10 +66,13 @@ class Flags {
   }
 
   CLI::Option* list(const std::string& name, std::vector<std::string>& values, const std::string& help) {
-    return parsed(name, "A,B", "", help, [&values](const std::string& given) {
-      for (const std::string& value : split(given, ',')) values.emplace_back(trim(value));
-      return "";
-    });
+    return parsed(name, values.empty() ? "A,B" : "A,B=" + join(values, ","), "", help,
+                  [&values](const std::string& given) {
+                    values.clear();
+                    for (const std::string& value : split(given, ',')) values.emplace_back(trim(value));
+                    return "";
+                  })
+        ->expected(0, 1);  // --flag= is the empty list
   }
 
   void on_run(Action& chosen, Action action) {

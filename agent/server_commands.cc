@@ -54,6 +54,8 @@ void add_agent(CLI::App& app, Action& chosen) {
   flags.toggle("--host-pid", o.host_pid, "The agent sees the node's processes, so network readings need no warning");
   flags.toggle("--hub", o.hub, "A hub is installed, so OnScaleDown needs no warning");
   flags.toggle("--hold", o.hold, "The hold's webhook is installed, so pods with hold-for are held");
+  flags.toggle("--hold-in-place", o.hold_in_place,
+               "Hand no pod over and delete none, since the agent lacks those rights");
   flags.duration("--hold-longest", o.hold_longest, 1s, "The cap on every hold-for");
   flags.list("--callers", o.callers,
              "Users who may make the agent probe, publish or hold; by default podcost-hub and podcost-refresh");
@@ -87,6 +89,8 @@ void add_hub(CLI::App& app, Action& chosen) {
                "Scale-downs of one ReplicaSet that the gate acts on");
   flags.number("--gate-call-burst", o.gate_call_burst, 1, "How many of them may come at once");
   flags.duration("--hold-longest", o.hold_longest, 1s, "The cap on every hold-for");
+  flags.list("--hold-termination-taints", o.hold_termination_taints,
+             "Taints of a node that is about to vanish, where no eviction is held");
   flags.duration("--stop-delay", o.stop_delay, 0s,
                  "How long the hub goes on answering after SIGTERM, until it is out of its Service");
   flags.toggle("--custom-metrics", o.custom_metrics, "Serve custom.metrics.k8s.io");

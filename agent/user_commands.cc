@@ -81,6 +81,30 @@ void add_history(CLI::App& app, Action& chosen) {
   flags.on_run(chosen, [] { return cli::history(o, object, since); });
 }
 
+void add_holds(CLI::App& app, Action& chosen) {
+  static cli::ClusterOptions o;
+  static std::string object;
+  Flags flags(app, "holds", "List the pods whose deletion is held, with their work and the time left",
+              {"-A", "deployment/worker", "node/node-1"});
+  flags.text("object", object, "TYPE/NAME, node/NAME or a pod's name; by default all");
+  flags.toggle("-A,--all-namespaces", o.all_namespaces, "All namespaces");
+  declare_cluster(flags, o);
+  flags.on_run(chosen, [] { return cli::holds(o, object); });
+}
+
+void add_release(CLI::App& app, Action& chosen) {
+  static cli::ClusterOptions o;
+  static std::string object;
+  static bool dry_run = false;
+  Flags flags(app, "release", "End holds now: delete the held pods, under your own rights, even if they are busy",
+              {"deployment/worker", "node/node-1 --dry-run", "worker-6d5f9c7b8-x2k4q"});
+  flags.text("object", object, "TYPE/NAME, node/NAME or a pod's name")->required();
+  flags.toggle("--dry-run", dry_run, "Only show which pods would be deleted");
+  flags.text("-n,--namespace", o.ns, "The namespace; by default the context's, or for a node all");
+  declare_connection(flags, o);
+  flags.on_run(chosen, [] { return cli::release(o, object, dry_run); });
+}
+
 void add_status(CLI::App& app, Action& chosen) {
   static cli::ClusterOptions o;
   static bool all_namespaces = false;
@@ -146,7 +170,10 @@ void add_cleanup(CLI::App& app, Action& chosen) {
   static cli::ClusterOptions cluster;
   static install::CleanupOptions o;
   static PodFlags common;
-  Flags flags(app, "cleanup", "With the agents stopped, remove every annotation that podcost wrote", {"--dry-run"});
+  Flags flags(app, "cleanup",
+              "With the agents stopped, remove every annotation that podcost wrote, and delete the pods that it has "
+              "handed over",
+              {"--dry-run"});
   flags.toggle("--dry-run", o.dry_run, "Only show what would be removed");
   flags.toggle("--uninstall", o.uninstall,
                "First delete the APIService, the webhook and the agents; afterwards the hub's Secrets");
@@ -175,6 +202,8 @@ void add_user_commands(CLI::App& app, Action& chosen) {
   add_status(app, chosen);
   add_top(app, chosen);
   add_history(app, chosen);
+  add_holds(app, chosen);
+  add_release(app, chosen);
   add_explain(app, chosen);
   add_suggest(app, chosen);
   add_scale(app, chosen);

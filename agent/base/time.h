@@ -19,6 +19,14 @@ using WallTime = std::chrono::sys_seconds;
 inline constexpr Instant kLongAgo{-24h * 365 * 20};
 
 inline WallTime wall_now() { return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()); }
+
+// One point in time on both clocks, for code that schedules by one and stores the other.
+struct Moment {
+  Instant now;
+  WallTime wall;
+};
+inline Moment this_moment() { return {Clock::now(), wall_now()}; }
+
 inline double to_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 inline int64_t to_millis(Duration duration) { return duration / 1ms; }
 inline int64_t to_unix(WallTime time) { return time.time_since_epoch().count(); }

@@ -1,6 +1,7 @@
 #include "agent/cli/diagnosis.h"
 
 #include "agent/cli/victims.h"
+#include "agent/settings/hold_warnings.h"
 
 namespace podcost::cli {
 namespace {
@@ -128,24 +129,20 @@ std::vector<Finding> diagnose(const Evidence& evidence) {
                                     evidence.cost_key)});
   }
   const Duration held_for = hold_for(*view.detail);
-  if (evidence.progress_deadline && *evidence.progress_deadline < held_for) {
-    findings.push_back({fmt::format("its Deployment's progressDeadlineSeconds, {}, is under hold-for, so a rollout "
-                                    "that waits for it can be reported as failed",
-                                    *evidence.progress_deadline / 1s),
-                        fmt::format("raise progressDeadlineSeconds to {} or more",
-                                    std::chrono::ceil<std::chrono::seconds>(held_for).count())});
-  }
+  for (auto& [message, fix] :
+       settings::hold_warnings(evidence.settings, model::workload_kind(pod), evidence.deployment))
+    findings.push_back({std::move(message), std::move(fix)});
   if (held_for > 0s && !evidence.has_gate && evidence.agent != Agent::unreachable) {
     findings.push_back({"hold-for is set, but no hub is ready, so no deletion is held",
                         "set the chart values hub.enabled and hold.enabled"});
   }
-  if (view.publish == "OnScaleDown" && !model::is_gated(pod.owner.kind) && !model::ignores_costs(pod.owner.kind) &&
-      held_for <= 0s) {
+  if (view.publish == "OnScaleDown" && !pod.is_handed_over() && !pod.owner.traits().is_gated() &&
+      !pod.owner.traits().ignores_costs() && held_for <= 0s) {
     findings.push_back(
         {fmt::format("publish is OnScaleDown, but the gate does not see a {} scale down", pod.owner.kind),
          "use publish: Continuous, or scale with kubectl podcost scale"});
   }
-  if (model::ignores_costs(pod.owner.kind) && held_for <= 0s) {
+  if (pod.owner.traits().ignores_costs() && held_for <= 0s) {
     findings.push_back({pod.owner.kind == "Pod"
                             ? "the pod has no owner, so nothing reads its deletion cost"
                             : fmt::format("its owner, a {}, ignores deletion costs", pod.owner.kind),

@@ -1,6 +1,7 @@
 // Finds the common mistakes in a pod's set-up, and names the fix for each.
 #pragma once
 
+#include "agent/model/workloads.h"
 #include "agent/protocol/messages.h"
 
 namespace podcost::cli {
@@ -11,7 +12,8 @@ struct Evidence {
   enum class Agent { answered, missing, not_ready, unreachable } agent = Agent::answered;
   protocol::PodView view;  // with its detail; the CLI's own reading of the settings where no agent answered
   bool has_gate = false;
-  std::optional<Duration> progress_deadline;  // of its Deployment
+  settings::Settings settings;  // as the CLI resolves them
+  std::optional<model::Deployment> deployment;
   std::vector<std::string> network_policies;  // those that restrict traffic to the pod
 };
 

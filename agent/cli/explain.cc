@@ -16,15 +16,19 @@ namespace podcost::cli {
 namespace {
 
 // The settings as an agent would resolve them, as far as the user may read the policies.
-protocol::PodView resolve_here(kube::Api& api, const model::Pod& pod, const std::string& cost_key) {
+settings::Settings resolve_here(kube::Api& api, const model::Pod& pod, bool warn) {
   std::map<std::string, model::Policy> policies;
   const auto listed = kube::list_each(api, kube::Query::list(kube::kPolicies, ""), [&](const Json& object) {
     policies[text_at(object, "metadata.uid")] = kube::decode_policy(object);
   });
-  if (!listed) print_note("Warning: policies are left out, because " + listed.error());
+  if (!listed && warn) print_note("Warning: policies are left out, because " + listed.error());
   const StringMap labels =
       map_at(parse_json(api.call(kube::Query::get(kube::kNamespaces, "", pod.ns)).body), "metadata.labels");
-  const settings::Settings settings = settings::resolve(pod, model::choose_policy(policies, labels, pod));
+  return settings::resolve(pod, model::choose_policy(policies, labels, pod));
+}
+
+protocol::PodView view_without_agent(const model::Pod& pod, const settings::Settings& settings,
+                                     const std::string& cost_key) {
   const model::Annotation* cost = pod.annotation(cost_key);
   return {.published = pod.cost(cost_key),
           .foreign = cost != nullptr && cost->writer == model::Annotation::Writer::other,
@@ -43,6 +47,8 @@ Evidence gather_evidence(kube::Api& api, const ClusterOptions& options, model::P
   const Views views = fleet.read({pod}, true);
   if (const protocol::PodView* view = view_of(views, pod); view != nullptr && view->detail) {
     evidence.view = *view;
+    if (hold_for(*view->detail) > 0s) evidence.settings = resolve_here(api, pod, false);
+    evidence.settings.hold_for = hold_for(*view->detail);
   } else {
     const model::Pod* agent = fleet.agent_on(pod.node);
     evidence.agent = !fleet.is_known() || (agent != nullptr && agent->ready) ? Evidence::Agent::unreachable
@@ -50,11 +56,12 @@ Evidence gather_evidence(kube::Api& api, const ClusterOptions& options, model::P
                                                                              : Evidence::Agent::not_ready;
     if (!fleet.shortfall().empty())
       print_note("Warning: showing the published value only, because " + fleet.shortfall());
-    evidence.view = resolve_here(api, pod, options.cost_annotation);
+    evidence.settings = resolve_here(api, pod, true);
+    evidence.view = view_without_agent(pod, evidence.settings, options.cost_annotation);
   }
   if (hold_for(*evidence.view.detail) > 0s && workload_label(pod).starts_with("deployment/")) {
-    evidence.progress_deadline = kube::decode_progress_deadline(
-        api.call(kube::Query::get(kube::kDeployments, pod.ns, model::workload_name(pod))).body);
+    const kube::Reply reply = api.call(kube::Query::get(kube::kDeployments, pod.ns, model::workload_name(pod)));
+    if (reply.ok()) evidence.deployment = kube::decode_deployment(parse_json(reply.body));
   }
   if (evidence.view.probe != "unreachable" && evidence.view.probe != "timeout") return evidence;
   // Without the right to list them, the advice is only less exact.

@@ -4,6 +4,8 @@
 #include "agent/cli/output.h"
 #include "agent/cli/yaml.h"
 #include "agent/kube/decode.h"
+#include "agent/kube/workload_codec.h"
+#include "agent/settings/hold_warnings.h"
 #include "agent/settings/review.h"
 
 namespace podcost::cli {
@@ -36,6 +38,8 @@ class Review {
         if (key.starts_with(model::kPrefix) && !is_pod_template(object))
           note(key + ": has no effect here; it belongs in the pod template, under spec.template.metadata.annotations");
       }
+      kind_ = text_at(object, "kind");
+      deployment_ = kind_ == "Deployment" ? std::optional(kube::decode_deployment(object)) : std::nullopt;
       check_templates_in(object);
     }
   }
@@ -82,6 +86,7 @@ class Review {
     }
     if (text_at(document, "kind") == "PodCostPolicy") {
       model::Policy policy = kube::decode_policy(document);
+      if (!policy.namespaces.requirements.empty()) for_some_namespaces_.insert(policy.name);
       policy.namespaces = {};  // namespaces' labels are not known here
       policies_[text_at(document, "metadata.name")] = std::move(policy);
     }
@@ -113,6 +118,10 @@ class Review {
                        lacks && !is_of_policy ? ", unless a policy gives that" : ""),
            lacks || is_of_policy);
     }
+    const bool may_not_apply = policy != nullptr && for_some_namespaces_.contains(policy->name);
+    for (const auto& [message, fix] :
+         settings::hold_warnings(may_not_apply ? settings::resolve(pod, nullptr) : settings, kind_, deployment_))
+      note(fmt::format("{}; {}", message, fix), true);
   }
 
   void check_fields(const Json& object, const std::string& path, const std::vector<std::string>& known) {
@@ -159,8 +168,11 @@ class Review {
 
   std::vector<std::pair<std::string, Json>> objects_;  // each with its file
   std::map<std::string, model::Policy> policies_;
+  std::set<std::string> for_some_namespaces_;  // the names of the policies that select by namespace
   std::vector<Finding> findings_;
-  std::string file_, object_;  // being checked
+  // Of the object that is being checked.
+  std::string file_, object_, kind_;
+  std::optional<model::Deployment> deployment_;
   int opted_in_ = 0;
 };
 

@@ -5,6 +5,7 @@ sources = files(
   'explain.cc',
   'fleet.cc',
   'history.cc',
+  'holds.cc',
   'kubectl.cc',
   'listing.cc',
   'manifests.cc',

@@ -57,6 +57,9 @@ Result<> top(const ClusterOptions& cluster, const TopOptions& options);
 // `object` is a pod's name, or TYPE/NAME.
 Result<> explain(const ClusterOptions& options, const std::string& object);
 Result<> history(const ClusterOptions& options, const std::string& object, Duration since);
+// `object` is TYPE/NAME, node/NAME or a pod's name. To `holds`, an empty one stands for all.
+Result<> holds(const ClusterOptions& options, const std::string& object);
+Result<> release(const ClusterOptions& options, const std::string& object, bool dry_run);
 // Fails if something needs a person.
 Result<> status(const ClusterOptions& options);
 Result<> version(const ClusterOptions& options, bool only_client);

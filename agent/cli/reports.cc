@@ -83,7 +83,7 @@ std::string why_it_went(const model::PodEnd& end) {
     return "it was evicted, as in a node's drain; costs do not choose among evicted pods";
   if (end.reason == "DeletionByPodGC") return "its node had gone";
   if (end.marked) return "podcost marked it as the one to go, in a scale-down or a rollout";
-  if (model::ignores_costs(end.kind))
+  if (model::traits_of(end.kind).ignores_costs())
     return end.kind == "Pod" ? "someone deleted it"
                              : fmt::format("someone deleted it, or its {}, which ignores costs", end.kind);
   const std::string who = "its controller or a person deleted it";

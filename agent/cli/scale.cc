@@ -41,7 +41,7 @@ class Scaling {
 
   // A StatefulSet goes by ordinals, whichever of its pods exist at the moment.
   size_t count_victims(const std::vector<model::Pod>& pods) const {
-    if (pods.empty() || pods.front().owner.kind != "StatefulSet")
+    if (pods.empty() || !goes_by_ordinal(pods.front()))
       return std::max<ptrdiff_t>(0, std::ssize(pods) - options_.replicas);
     const model::Pod& any = pods.front();
     const kube::Reply owner = api_.call(kube::Query::get({"/apis/apps/v1", "statefulsets"}, any.ns, any.owner.name));
@@ -52,8 +52,9 @@ class Scaling {
   }
 
   void prepare() {
-    const auto pods = pods_of(api_, object_, cluster_.cost_annotation);
+    auto pods = pods_of(api_, object_, cluster_.cost_annotation);
     if (!pods) return print_note("Warning: costs are not refreshed, because " + pods.error());
+    std::erase_if(*pods, [](const model::Pod& pod) { return pod.is_handed_over(); });
     const size_t count = count_victims(*pods);
     if (count == 0) return;
     const std::string& kind = pods->front().owner.kind;
@@ -63,11 +64,12 @@ class Scaling {
     Fleet& fleet = fleet_.emplace(api_);
     const Result<Views> fresh = fleet.refresh(*pods);
     const Views views = fresh ? *fresh : fleet.read(*pods);
-    ranked_ = rank_pods(*pods, views, fresh || (fleet.has_gate() && model::is_gated(kind)), cluster_.cost_annotation);
+    ranked_ = rank_pods(*pods, views, fresh || (fleet.has_gate() && model::traits_of(kind).is_gated()),
+                        cluster_.cost_annotation);
     if (!fresh || fleet.shortfall().empty()) ties_ = ties_at_cut(ranked_, count);
-    if (fresh && one_owner && model::honours_costs(kind)) {
+    if (fresh && one_owner && model::traits_of(kind).reads_costs()) {
       put_first(arrange(api_, fleet, *pods, views, count, cluster_.cost_annotation, options_.dry_run));
-    } else if (fresh && !options_.dry_run && kind != "StatefulSet" && count < pods->size()) {
+    } else if (fresh && !options_.dry_run && !goes_by_ordinal(pods->front()) && count < pods->size()) {
       publish_true_costs(api_, fleet, *pods, views);
     }
     victims_.assign(ranked_.begin(), ranked_.begin() + static_cast<ptrdiff_t>(count));
@@ -82,7 +84,7 @@ class Scaling {
           "Warning: a rollout is under way; costs choose the pods within each ReplicaSet, and Kubernetes how many each "
           "loses");
     for (const Ranked& victim : victims_) {
-      if (kind != "StatefulSet" || victim.truth <= 0) continue;
+      if (!goes_by_ordinal(pods->front()) || victim.truth <= 0) continue;
       print_note(fmt::format(
           "Warning: {} is busy, with cost {}, but a StatefulSet removes its highest ordinals whatever they cost",
           victim.pod.name, victim.truth));
@@ -110,17 +112,20 @@ class Scaling {
     }
   }
 
-  // Says once of each held pod that it is waited for. Returns whether there is any.
+  // Speaks once of each of its pods that is held. Returns whether any is held in place, and so is waited for.
   bool note_holds(std::vector<model::Pod> pods) {
-    std::erase_if(pods, [](const model::Pod& pod) { return !pod.state.hold; });
-    const bool any = !pods.empty();
+    std::erase_if(pods, [&](const model::Pod& pod) {
+      return !pod.state.hold || std::ranges::none_of(ranked_, [&](auto& ranked) { return ranked.pod.uid == pod.uid; });
+    });
+    const bool any = std::ranges::any_of(pods, [](auto& pod) { return !pod.is_handed_over(); });
     std::erase_if(pods, [&](const model::Pod& pod) { return held_until_.contains(pod.uid); });
     const Views views = fleet_->read(pods);
     for (const model::Pod& pod : pods) {
       const protocol::PodView* view = view_of(views, pod);
       const auto hold = view != nullptr ? view->hold : std::nullopt;
-      held_until_[pod.uid] = hold ? std::optional(hold->until) : std::nullopt;
-      print_note(fmt::format("Waiting for {}: {}", pod.name, describe_hold(pod, hold)));
+      held_until_[pod.uid] = hold ? std::optional(hold->until) : pod.state.hold->until;
+      print_note(fmt::format("{} {}: {}", pod.is_handed_over() ? "Handed over" : "Waiting for", pod.name,
+                             describe_hold(pod, hold)));
     }
     return any;
   }
@@ -128,7 +133,7 @@ class Scaling {
   // Replaces the prediction with what happened.
   void await_victims() {
     const size_t expected = victims_.size();
-    std::vector<Ranked> candidates = ranked_.front().pod.owner.kind == "StatefulSet" ? victims_ : ranked_;
+    std::vector<Ranked> candidates = goes_by_ordinal(ranked_.front().pod) ? victims_ : ranked_;
     Instant deadline = Clock::now() + options_.timeout;
     victims_.clear();
     for (Duration pause = 100ms; victims_.size() < expected && Clock::now() < deadline;
@@ -137,13 +142,15 @@ class Scaling {
       const auto left = pods_of(api_, object_, cluster_.cost_annotation);
       if (!left) continue;
       std::set<std::string> staying;
-      for (const model::Pod& pod : *left) staying.insert(pod.uid);
+      for (const model::Pod& pod : *left) {
+        if (!pod.is_handed_over()) staying.insert(pod.uid);
+      }
       // Every hold ends by itself, so the time-out is only for a controller that does nothing.
       if (note_holds(*left)) deadline = Clock::now() + options_.timeout;
       for (Ranked& ranked : candidates) {
         const auto* until = find_in(held_until_, ranked.pod.uid);
         if (until != nullptr && !staying.contains(ranked.pod.uid) && wall_now() < *until)
-          ranked.truth = 0;  // it finished its work
+          ranked.truth = 0;  // it has finished its work, or has been handed over to do so
       }
       victims_ = candidates;
       std::erase_if(victims_, [&](const Ranked& ranked) { return staying.contains(ranked.pod.uid); });

@@ -105,14 +105,18 @@ Result<> top_pods(kube::Api& api, const ClusterOptions& options, const std::stri
   if (with_holds) header.emplace_back("HOLD");
   if (options.output == "wide") header.insert(header.end(), {"READY", "NODE", "ERROR"});
   Listing listing(options, std::move(header), true);
+  const auto is_in_charge = [](const auto& owner) { return !owner.second.front().is_handed_over(); };
   for (const auto& [workload, owners] : workloads) {
     for (const auto& [owner, owned] : owners) {
       const std::string& kind = owned.front().owner.kind;
-      const std::string label = owners.size() == 1 ? workload.second : fmt::format("{}/{}", lower_case(kind), owner);
+      const bool has_left = owned.front().is_handed_over();
+      const std::string label = has_left || std::ranges::count_if(owners, is_in_charge) == 1
+                                    ? workload.second
+                                    : fmt::format("{}/{}", lower_case(kind), owner);
       int64_t order = 0;
       for (const Ranked& ranked :
-           rank_pods(owned, views, fleet.has_gate() && model::is_gated(kind), options.cost_annotation)) {
-        const bool is_ordered = kind == "StatefulSet" || !model::ignores_costs(kind);
+           rank_pods(owned, views, fleet.has_gate() && model::traits_of(kind).is_gated(), options.cost_annotation)) {
+        const bool is_ordered = !has_left && (goes_by_ordinal(ranked.pod) || !model::traits_of(kind).ignores_costs());
         ++order;
         if (!names(object, ranked.pod)) continue;
         add_pod(listing, ranked.pod, view_of(views, ranked.pod), label,
@@ -140,7 +144,7 @@ struct NodeRow {
 
 Result<> top_nodes(kube::Api& api, const ClusterOptions& options, const std::string& only) {
   std::map<std::string, NodeRow> nodes;
-  auto list = kube::Query::list({"/api/v1", "nodes"}, "", options.selector);
+  auto list = kube::Query::list(kube::kNodes, "", options.selector);
   list.metadata_only = true;
   auto named = kube::list_each(api, list, [&](const Json& node) {
     if (only.empty() || only == text_at(node, "metadata.name")) nodes[text_at(node, "metadata.name")];

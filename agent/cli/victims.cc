@@ -22,7 +22,7 @@ std::vector<Ranked> rank_pods(const std::vector<model::Pod>& pods, const Views& 
   std::vector<Ranked> ranked;
   for (const size_t i : scaledown::deletion_order(pointers, deciding, wall_now()))
     ranked.push_back({pods[i], deciding[i], truth[i]});
-  if (!pods.empty() && pods.front().owner.kind == "StatefulSet") {
+  if (!pods.empty() && goes_by_ordinal(pods.front())) {
     // The highest ordinal goes first. The names differ only in it, so a longer name has a higher one.
     std::sort(ranked.begin(), ranked.end(), [](const Ranked& a, const Ranked& b) {
       return std::pair(a.pod.name.size(), a.pod.name) > std::pair(b.pod.name.size(), b.pod.name);
@@ -32,7 +32,7 @@ std::vector<Ranked> rank_pods(const std::vector<model::Pod>& pods, const Views& 
 }
 
 std::vector<std::string> ties_at_cut(const std::vector<Ranked>& ranked, size_t victims) {
-  if (victims == 0 || victims >= ranked.size() || ranked.front().pod.owner.kind == "StatefulSet") return {};
+  if (victims == 0 || victims >= ranked.size() || goes_by_ordinal(ranked.front().pod)) return {};
   const auto key = [](const Ranked& r) { return std::pair(scaledown::standing_of(r.pod), r.deciding); };
   std::vector<std::string> names;
   for (const Ranked& candidate : ranked) {
@@ -46,13 +46,17 @@ std::string describe_hold(const model::Pod& pod, const std::optional<protocol::H
   const model::Hold& hold = *pod.state.hold;
   const std::string text = fmt::format("its {} is held{} since {}", hold.evicted ? "eviction" : "deletion",
                                        hold.draining ? ", and it is draining," : "", format_time(hold.since));
-  return view ? fmt::format("{}, until {} at most; {}", text, format_time(view->until), view->work) : text;
+  const auto until = view ? view->until : hold.until;
+  return fmt::format("{}{}{}{}", text, until ? fmt::format(", until {} at most", format_time(*until)) : "",
+                     view ? "; " + view->work : "", pod.is_handed_over() ? "; it has been handed over" : "");
 }
 
 Json hold_as_json(const model::Pod& pod, const std::optional<protocol::HoldView>& view) {
   if (!pod.state.hold) return {};
+  const auto until = view ? view->until : pod.state.hold->until;
   return {{"since", format_time(pod.state.hold->since)},
-          {"until", view ? Json(format_time(view->until)) : Json()},
+          {"until", until ? Json(format_time(*until)) : Json()},
+          {"handedOver", pod.is_handed_over()},
           {"draining", pod.state.hold->draining},
           {"evicted", pod.state.hold->evicted}};
 }

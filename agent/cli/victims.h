@@ -11,6 +11,10 @@ struct Ranked {
   cost::Cost truth = 0;     // the measured one, else the published
 };
 
+inline bool goes_by_ordinal(const model::Pod& pod) {
+  return pod.owner.traits().deletes == model::OwnerTraits::Deletes::by_ordinal;
+}
+
 // First to go comes first. With `refreshed`, what the agents offer will have been published by then.
 std::vector<Ranked> rank_pods(const std::vector<model::Pod>& pods, const Views& views, bool refreshed,
                               const std::string& cost_key);

@@ -13,6 +13,9 @@ constexpr Duration kPromptExit = 3s;
 PodEnd::Cause cause_of(const model::Pod& pod, bool was_deleted) {
   if (pod.disruption == "PreemptionByScheduler") return PodEnd::Cause::preemption;
   if (!pod.disruption.empty() && pod.disruption != "DeletionByPodGC") return PodEnd::Cause::eviction;
+  // After an eviction that podcost held, the agent deletes the pod itself.
+  if (was_deleted && pod.state.hold && pod.state.hold->evicted && (pod.is_handed_over() || pod.state.hold->finishing))
+    return PodEnd::Cause::eviction;
   return was_deleted ? PodEnd::Cause::deletion : PodEnd::Cause::exit;
 }
 
@@ -37,7 +40,7 @@ Departure::Departure(const model::Pod& pod, const settings::Settings& settings, 
            .uid = pod.uid,
            .kind = model::workload_kind(pod),
            .workload = model::workload_name(pod),
-           .cause = cause_of(pod, pod.deleting),
+           .cause = cause_of(pod, pod.deleting || pod.is_handed_over()),
            .published = pod.cost(valuation.cost_key()),
            .ready = pod.ready,
            .marked = pod.state.mark.has_value()} {

@@ -1,5 +1,7 @@
 #include "agent/cost/event_queue.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace podcost::cost {
@@ -14,7 +16,7 @@ bool EventQueue::is_news(const model::Subject& subject, const model::Event& even
 }
 
 void EventQueue::add(model::Subject subject, model::Event event, WallTime wall, Instant now) {
-  const bool tells_of_a_loss = event.reason == "OOMKilled" || event.reason == "HoldExpired";
+  const bool tells_of_a_loss = event.reason == "OOMKilled" || tells_of_lost_work(event);
   Claim claim{subject.ns, tells_of_a_loss ? Claim::Rank::urgent : Claim::Rank::event, kUnmeasuredError, now};
   add({std::move(subject), std::move(event), wall, std::move(claim)});
 }
@@ -23,12 +25,39 @@ void EventQueue::add(Waiting waiting) {
   waiting_.emplace(++last_number_, std::move(waiting));
   if (waiting_.size() <= kMaxWaiting) return;
   std::map<std::string, int> counts;
-  for (const auto& [number, queued] : waiting_) ++counts[queued.claim.lane];
+  for (const auto& [number, queued] : waiting_) {
+    if (!tells_of_lost_work(queued.event)) ++counts[queued.claim.lane];
+  }
+  if (counts.empty()) return merge_losses();
   const auto most =
       std::max_element(counts.begin(), counts.end(), [](auto& a, auto& b) { return a.second < b.second; });
-  waiting_.erase(std::find_if(waiting_.begin(), waiting_.end(),
-                              [&](auto& queued) { return queued.second.claim.lane == most->first; }));
+  waiting_.erase(std::find_if(waiting_.begin(), waiting_.end(), [&](auto& queued) {
+    return queued.second.claim.lane == most->first && !tells_of_lost_work(queued.second.event);
+  }));
   ++dropped_;
+}
+
+void EventQueue::merge_losses() {
+  const auto newest = std::prev(waiting_.end());
+  const auto is_alike = [&](const auto& entry) {
+    return entry.second.event.reason == newest->second.event.reason &&
+           entry.second.subject.ns == newest->second.subject.ns;
+  };
+  const auto has_same_subject = [&](const auto& entry) {
+    return is_alike(entry) && entry.second.subject.uid == newest->second.subject.uid;
+  };
+  auto into = std::find_if(waiting_.begin(), newest, has_same_subject);
+  if (into == newest) into = std::find_if(waiting_.begin(), newest, is_alike);
+  if (into == newest) return;
+  into->second.others += 1 + newest->second.others;
+  waiting_.erase(newest);
+}
+
+model::Event EventQueue::Waiting::whole_event() const {
+  model::Event whole = event;
+  if (others > 0)
+    whole.message += fmt::format(". So did {} more pods in this namespace; see kubectl podcost history", others);
+  return whole;
 }
 
 }  // namespace podcost::cost

@@ -8,6 +8,10 @@
 
 namespace podcost::cost {
 
+inline bool tells_of_lost_work(const model::Event& event) {
+  return event.reason == "HoldExpired" || event.reason == "DeletedWhileBusy";
+}
+
 class EventQueue {
  public:
   // Forgetting one costs at most a request, which the API server refuses as a repeat.
@@ -19,6 +23,9 @@ class EventQueue {
     model::Event event;
     WallTime time;
     Claim claim;
+    int64_t others = 0;  // the Events of lost work that this one stands for too
+
+    model::Event whole_event() const;
   };
 
   // False if it has been told before. A condition that stands is told again and again, which keeps it remembered.
@@ -26,7 +33,8 @@ class EventQueue {
   void forget(const std::string& uid) { told_.erase(uid); }
 
   void add(model::Subject subject, model::Event event, WallTime wall, Instant now);
-  // For one that could not be sent. When the queue is full, the namespace with the most in it loses its oldest.
+  // For one that could not be sent. When the queue is full, the namespace with the most in it loses its oldest. An
+  // Event of lost work is never dropped: it is counted in another of the same reason and namespace, or else kept.
   void add(Waiting waiting);
   // By a number that rises with each.
   const std::map<uint64_t, Waiting>& waiting() const { return waiting_; }
@@ -36,6 +44,8 @@ class EventQueue {
   int64_t dropped() const { return dropped_; }
 
  private:
+  void merge_losses();
+
   std::map<std::string, std::vector<uint64_t>> told_;  // by UID; the one last told comes last
   std::map<uint64_t, Waiting> waiting_;
   uint64_t last_number_ = 0;

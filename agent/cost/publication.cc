@@ -115,6 +115,7 @@ model::PodPatch Publication::patch(const model::Pod& pod, bool with_estimate) co
   // A state that came with the pod stays its creator's if podcost writes the same text. Writing it again is no cure.
   const bool unreadable = pod.annotation(model::kStateKey) != nullptr && !pod.written_by_podcost(model::kStateKey);
   if (unreadable && result.state == stored_state_) result.state.reset();
+  if (!pod.is_handed_over()) result.hand_over = duties_.hand_over;
   return result;
 }
 
@@ -151,7 +152,8 @@ void Publication::review(const model::Pod& pod, Duties duties, Instant now) {
   const model::PodPatch owed = pod.active() ? patch(pod, false) : model::PodPatch{};
   const bool moves_cost =
       (mark_ || correction_ || cost_beneath_mark(pod)) && owed.annotations.contains(terms_.cost_key);
-  const bool moves_deletion = owed.state && (owed.state->mark != pod.state.mark || owed.state->hold != pod.state.hold);
+  const bool moves_deletion = owed.state && (owed.state->mark != pod.state.mark || owed.state->hold != pod.state.hold ||
+                                             owed.state->claim != pod.state.claim);
   pressing_ = (moves_cost || moves_deletion) && !terms_.dry_run;
   if (!pressing_) correction_.reset();
 
@@ -214,13 +216,14 @@ void Publication::finished(Lane which, Outcome outcome, Instant now) {
     if (writing.state) stored_state_ = writing.state;
   } else if (outcome == Outcome::refused) {
     writing.not_before = now + kPauseAfterRefusal * (1 << std::min(writing.refusals++, kMostDoublings));
-  } else {
+  } else if (outcome != Outcome::hand_over_refused) {
     writing.not_before = now + kPauseAfterFailure;
   }
 }
 
 const char* Publication::describe(const model::Pod& pod, std::optional<Cost> measured, Instant now) const {
   if (!duties_.costed) return "the pod has not opted in";
+  if (pod.is_handed_over()) return "the pod has left its ReplicaSet, so nothing reads its cost";
   if (foreign_) return "another writer holds the annotation";
   if (pod.state.mark) return "the pod is marked as the next to go";
   if (!measured) return "there is no cost yet";

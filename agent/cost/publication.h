@@ -31,9 +31,11 @@ class Publication {
     bool may_protect = true;  // or a protection is a leftover of other settings
     std::string karpenter_value = "true";
     model::State state;  // but for the mark
+    std::optional<model::HandOver> hand_over;
   };
   enum class Lane { routine, pressing };
-  enum class Outcome { stored, refused, failed, unclear };  // the last may have been applied
+  // An unclear write may have been applied. After a refused hand-over, the rest of the patch is tried again at once.
+  enum class Outcome { stored, refused, hand_over_refused, failed, unclear };
 
   // Takes over a mark that an earlier agent left. `terms` must outlive it.
   Publication(const Terms& terms, const model::Pod& pod, WallTime wall, Instant now);
@@ -69,9 +71,8 @@ class Publication {
   // Time alone can change nothing.
   bool is_at_rest() const { return !is_due() && !pressing_ && !mark_ && !duties_.state.protected_since; }
   // A write is wanted, and the last was refused.
-  bool is_refused() const {
-    return (is_due() && lane(Lane::routine).refusals > 0) || (pressing_ && lane(Lane::pressing).refusals > 0);
-  }
+  bool is_refused() const { return (is_due() && lane(Lane::routine).refusals > 0) || is_pressing_refused(); }
+  bool is_pressing_refused() const { return pressing_ && lane(Lane::pressing).refusals > 0; }
   // For how long the pod has had a protection that it should not have.
   Duration overdue(Instant now) const { return now - overdue_since_.value_or(now); }
   // The cost that a routine write is bringing.

@@ -40,7 +40,7 @@ Duration Agents::gone_for(const std::string& node) {
   const Instant now = Clock::now();
   const Failing* failing = find_in(failing_, node);
   const Instant* last_up = find_in(last_up_, node);
-  const Instant working = is_up(node) ? now : last_up != nullptr ? *last_up : started_;
+  const Instant working = is_up(node) ? now : std::max(watching_since_, last_up != nullptr ? *last_up : kLongAgo);
   // A failure counts only once a later one has borne it out.
   return std::max(now - working, failing != nullptr ? failing->last - failing->first : 0s);
 }
@@ -70,9 +70,10 @@ void Agents::order(const std::string& node, const char* route, protocol::Order o
         .timeout = timeout},
        [this, node, done](const Reply& reply) {
          const Instant now = Clock::now();
-         if (reply.body.empty()) {
+         // An agent that cannot review the token, as while the API server is away, is not gone.
+         if (reply.turned_away) {
            failing_.try_emplace(node, Failing{now}).first->second.last = now;
-         } else {
+         } else if (!reply.body.empty()) {
            failing_.erase(node);
          }
          done(reply);
@@ -91,7 +92,8 @@ void Agents::send(const std::string& node, net::Request request, const OnReply& 
                     fmt::format("the agent on {} failed: {}", node,
                                 response.error.empty() ? printable(trim(response.body), 200) : response.error));
     }
-    done({response.ok() ? std::move(response.body) : "", response.fault == net::Response::Fault::timeout});
+    done({response.ok() ? std::move(response.body) : "", response.fault == net::Response::Fault::timeout,
+          response.status == 401 || response.status == 403});
   });
 }
 
@@ -106,6 +108,7 @@ void Agents::check_health(const Endpoint& endpoint) {
 
 void Agents::tick() {
   const Instant now = Clock::now();
+  if (!pods_.in_sync()) watching_since_ = now;
   std::set<std::string> still_down;
   for (const auto& [node, endpoint] : endpoints()) {
     if (!down_.contains(endpoint.uid)) {

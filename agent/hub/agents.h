@@ -12,6 +12,7 @@ class Agents {
   struct Reply {
     std::string body;  // empty unless the reply was a good one
     bool timed_out = false;
+    bool turned_away = false;  // the agent does not accept this hub's token
   };
   // It runs later, never within the call.
   using OnReply = std::function<void(const Reply&)>;
@@ -21,7 +22,7 @@ class Agents {
   void pod_changed(const model::Pod& pod) { stale_ = stale_ || pod.ns == api_.own_namespace(); }
   // False if the node has no Ready agent, or its agent has failed a request and then a check of its health.
   bool is_up(const std::string& node);
-  // For how long it has been down, or has taken no order. Never longer than this hub has run.
+  // For how long it has been down, or has turned this hub away. The time for which the hub had no watch does not count.
   Duration gone_for(const std::string& node);
 
   void read(const std::string& node, const std::string& ns, const OnReply& done);
@@ -49,7 +50,7 @@ class Agents {
   const PodCache& pods_;
   net::Client client_;
   net::Timer timer_;
-  Instant started_ = Clock::now();
+  Instant watching_since_ = Clock::now();
   bool stale_ = true;
   std::map<std::string, Endpoint> endpoints_;  // by node
   std::map<std::string, Instant> last_up_;

@@ -86,12 +86,15 @@ class Hub {
   void review(const net::Incoming& request, const net::Respond& respond) {
     const auto review = kube::decode_review(request.body, options_.cost_annotation);
     if (!review) return respond({400, "expected an AdmissionReview\n"});
-    const auto answer = [respond, uid = review->uid](const std::string& refusal) {
-      respond(net::json_reply(kube::encode_verdict(uid, refusal)));
+    const auto answer = [respond, uid = review->uid](const std::string& refusal, bool as_not_found) {
+      net::Outgoing reply = net::json_reply(kube::encode_verdict(uid, refusal, as_not_found));
+      // The API server would use a connection again even after a hung hub has left its Service, and then admit.
+      reply.closes_connection = true;
+      respond(std::move(reply));
     };
     if (const auto* deletion = std::get_if<kube::Deletion>(&review->change))
       return hold_.review(*deletion, review->dry_run, answer);
-    gate_.review(std::get<kube::Scaling>(review->change), review->dry_run, [answer] { answer(""); });
+    gate_.review(std::get<kube::Scaling>(review->change), review->dry_run, [answer] { answer("", false); });
   }
 
   bool is_gate_path(const std::string& path) const {

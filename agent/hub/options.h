@@ -22,6 +22,14 @@ struct Options {
   int gate_call_burst = 20;
 
   Duration hold_longest = 6h;
+  // The handlers of spot interruptions put these on a node that is about to vanish, and then evict its pods only for a
+  // short time.
+  std::vector<std::string> hold_termination_taints = {"aws-node-termination-handler/spot-itn",
+                                                      "aws-node-termination-handler/asg-lifecycle-termination",
+                                                      "aws-node-termination-handler/scheduled-maintenance",
+                                                      "cloud.google.com/impending-node-termination",
+                                                      "aks-node-termination-handler/preempt",
+                                                      "aks-node-termination-handler/terminate"};
   Duration stop_delay = 5s;
 
   bool custom_metrics = false;

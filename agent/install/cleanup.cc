@@ -69,6 +69,31 @@ model::AnnotationChanges removals(const model::Annotations& annotations, const s
   return changes;
 }
 
+// No controller would ever delete a handed-over pod, and nothing would resume one that drain-path has stopped. A
+// program that obeys the drain header resumes by itself.
+bool must_go(const model::Pod& pod) {
+  const auto& hold = pod.state.hold;
+  return !pod.deleting && (pod.is_handed_over() || (hold && hold->draining && hold->drain.call));
+}
+
+Result<> delete_held_pods(kube::Api& api, const CleanupOptions& options) {
+  std::vector<model::Pod> pods;
+  auto list = kube::Query::list(kube::kPods, "");
+  list.metadata_only = true;
+  auto listed = kube::list_each(api, list, [&](const Json& object) {
+    if (model::Pod pod = kube::decode_pod(object, options.cost_annotation); must_go(pod))
+      pods.push_back(std::move(pod));
+  });
+  if (!listed) return listed;
+  for (const model::Pod& pod : pods) {
+    const kube::Reply reply = options.dry_run ? kube::Reply{200} : kube::call_patiently(api, kube::delete_pod(pod));
+    if (!kube::has_deleted_pod(reply)) return fail("cannot delete the held pod {}: {}", pod.key(), reply.error);
+    fmt::print("{}: {} the pod, which was {}\n", pod.key(), options.dry_run ? "would delete" : "deleted",
+               pod.is_handed_over() ? "handed over" : "drained");
+  }
+  return {};
+}
+
 Result<> remove_annotations(kube::Api& api, const CleanupOptions& options) {
   std::vector<std::pair<model::Pod, model::AnnotationChanges>> marked;
   auto list = kube::Query::list(kube::kPods, "");
@@ -118,6 +143,7 @@ Result<> remove_annotations(kube::Api& api, const CleanupOptions& options) {
 Result<> cleanup(kube::Api& api, const CleanupOptions& options) {
   Result<> done = options.uninstall ? stop_everything(api, options.dry_run) : Result<>();
   if (done && !options.dry_run) done = await_agents(api, options.uninstall);
+  if (done) done = delete_held_pods(api, options);
   if (done) done = remove_annotations(api, options);
   for (const char* secret : {kGateSecret, kTlsSecret}) {
     if (done && options.uninstall) done = remove_object(api, kSecrets, api.own_namespace(), secret, options.dry_run);

@@ -41,16 +41,22 @@ std::optional<Review> decode_review(std::string_view text, std::string_view cost
   } else {
     deletion.pod = decode_pod(at(request, "oldObject"), cost_key);
     deletion.uid = deletion.pod->uid;
+    const std::string user = text_at(request, "userInfo.username");
+    deletion.by_kubernetes = user == "system:kube-controller-manager" ||
+                             (user.starts_with("system:serviceaccount:kube-system:") && user.ends_with("-controller"));
   }
   review.change = std::move(deletion);
   return review;
 }
 
 // A refusal has no retryAfterSeconds, which would stall every eviction of VPA's updater.
-std::string encode_verdict(const std::string& uid, const std::string& refusal) {
+std::string encode_verdict(const std::string& uid, const std::string& refusal, bool as_not_found) {
   Json response = {{"uid", uid}, {"allowed", refusal.empty()}};
-  if (!refusal.empty())
-    response["status"] = {{"code", 429}, {"reason", "TooManyRequests"}, {"message", printable(refusal)}};
+  if (!refusal.empty()) {
+    response["status"] = {{"code", as_not_found ? 404 : 429},
+                          {"reason", as_not_found ? "NotFound" : "TooManyRequests"},
+                          {"message", printable(refusal)}};
+  }
   return dump({{"apiVersion", "admission.k8s.io/v1"}, {"kind", "AdmissionReview"}, {"response", std::move(response)}});
 }
 

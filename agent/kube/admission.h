@@ -20,6 +20,7 @@ struct Deletion {
   bool evicted = false;
   std::string uid;                // the only one that is meant, if the request says so
   std::optional<model::Pod> pod;  // an eviction brings none
+  bool by_kubernetes = false;     // one of Kubernetes' own controllers asks, and not a user in hold.controllers
 };
 
 struct Review {
@@ -29,7 +30,7 @@ struct Review {
 };
 
 std::optional<Review> decode_review(std::string_view text, std::string_view cost_key);
-// An empty `refusal` admits.
-std::string encode_verdict(const std::string& uid, const std::string& refusal);
+// An empty `refusal` admits. With `as_not_found` the asker is told 404 instead of 429, and so does not try again.
+std::string encode_verdict(const std::string& uid, const std::string& refusal, bool as_not_found = false);
 
 }  // namespace podcost::kube

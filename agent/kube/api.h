@@ -36,6 +36,7 @@ struct Kind {
 };
 
 inline const Kind kPods{"/api/v1", "pods"};
+inline const Kind kNodes{"/api/v1", "nodes"};
 inline const Kind kConfigMaps{"/api/v1", "configmaps"};
 inline const Kind kNamespaces{"/api/v1", "namespaces"};
 inline const Kind kPolicies{"/apis/podcost.dev/v1alpha1", "podcostpolicies"};

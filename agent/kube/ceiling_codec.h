@@ -8,7 +8,6 @@ namespace podcost::kube {
 
 inline const Kind kLimitRanges{"/api/v1", "limitranges"};
 inline const Kind kResourceQuotas{"/api/v1", "resourcequotas"};
-inline const Kind kNodes{"/api/v1", "nodes"};
 
 model::Ceilings limit_ranges_in(const Reply& reply);
 // Those with scopes are left out, since they may not apply.

@@ -9,6 +9,7 @@ const model::Pod& PodStore::watched(model::Pod fresh, Instant now) {
   if (entry.annotations.is_ahead_of(fresh.version, now)) {
     fresh.annotations = std::move(entry.pod.annotations);
     fresh.state = std::move(entry.pod.state);
+    fresh.owner = std::move(entry.pod.owner);
   }
   if (entry.sizes.is_ahead_of(fresh.version, now)) {
     for (model::Container& container : fresh.containers) {
@@ -27,6 +28,7 @@ void PodStore::annotated(const model::Pod& reply, Instant now) {
   entry.annotations = {reply.version, now};
   entry.pod.annotations = reply.annotations;
   entry.pod.state = reply.state;
+  entry.pod.owner = reply.owner;
 }
 
 void PodStore::resized(const model::Pod& reply, Instant now) {

@@ -5,6 +5,61 @@
 #include "agent/base/json.h"
 
 namespace podcost::kube {
+namespace {
+
+Json encode_hold_record(const model::Hold& hold) {
+  Json json = {{"since", format_time(hold.since)},
+               {"evicted", hold.evicted},
+               {"draining", hold.draining},
+               {"wakes", hold.wakes},
+               {"watched", hold.watched}};
+  if (hold.until) json["until"] = format_time(*hold.until);
+  if (hold.drain.is_possible())
+    json["drain"] = {{"header", hold.drain.header}, {"call", hold.drain.call}, {"resume", hold.drain.resume}};
+  if (hold.finishing) json["finishing"] = true;
+  if (hold.evictor_pace > 0s) json["evictorPaceSeconds"] = hold.evictor_pace / 1s;
+  if (!hold.handed_over_from.empty()) json["handedOverFrom"] = hold.handed_over_from;
+  if (!hold.settings.empty()) json["settings"] = hold.settings;
+  return json;
+}
+
+std::optional<model::Hold> decode_hold_record(const Json& json) {
+  const auto since = time_at(json, "since");
+  if (!since) return std::nullopt;
+  const auto up_to_int32 = [&](std::string_view path) {
+    return static_cast<int32_t>(std::clamp<int64_t>(integer_at(json, path), 0, INT32_MAX));
+  };
+  const bool evicted = flag_at(json, "evicted");
+  return model::Hold{
+      .since = *since,
+      .evicted = evicted,
+      .draining = flag_at(json, "draining"),
+      .wakes = up_to_int32("wakes"),
+      .until = time_at(json, "until"),
+      .drain = {flag_at(json, "drain.header"), flag_at(json, "drain.call"), flag_at(json, "drain.resume")},
+      .watched = json.contains("watched") ? flag_at(json, "watched") : !evicted,
+      .finishing = flag_at(json, "finishing"),
+      .evictor_pace = up_to_int32("evictorPaceSeconds") * 1s,
+      .handed_over_from = text_at(json, "handedOverFrom"),
+      .settings = map_at(json, "settings")};
+}
+
+Json encode_pause(const model::PausedHold& pause) {
+  Json json = {{"since", format_time(pause.since)},
+               {"until", format_time(pause.until)},
+               {"at", format_time(pause.at)},
+               {"wasIdle", pause.was_idle}};
+  if (pause.last_evicted) json["lastEvicted"] = format_time(*pause.last_evicted);
+  return json;
+}
+
+std::optional<model::PausedHold> decode_pause(const Json& json) {
+  const auto since = time_at(json, "since"), until = time_at(json, "until"), paused_at = time_at(json, "at");
+  if (!since || !until || !paused_at) return std::nullopt;
+  return model::PausedHold{*since, *until, *paused_at, time_at(json, "lastEvicted"), flag_at(json, "wasIdle")};
+}
+
+}  // namespace
 
 std::optional<std::string> encode_state(const model::State& state) {
   if (state == model::State{}) return std::nullopt;
@@ -13,12 +68,9 @@ std::optional<std::string> encode_state(const model::State& state) {
   if (state.protected_since) json["protectedSince"] = format_time(*state.protected_since);
   for (const auto& [container, limit] : state.killed) json["killed"][container] = limit.count();
   if (state.mark) json["mark"] = {{"replaced", state.mark->replaced}, {"since", format_time(state.mark->since)}};
-  if (state.hold) {
-    json["hold"] = {{"since", format_time(state.hold->since)},
-                    {"evicted", state.hold->evicted},
-                    {"draining", state.hold->draining},
-                    {"wakes", state.hold->wakes}};
-  }
+  if (state.hold) json["hold"] = encode_hold_record(*state.hold);
+  if (state.paused) json["paused"] = encode_pause(*state.paused);
+  if (!state.claim.empty()) json["claim"] = state.claim;
   if (!state.spares.empty()) json["spares"] = state.spares;
   if (state.cost) json["cost"] = *state.cost;
   return dump(json);
@@ -35,8 +87,9 @@ model::State decode_state(const model::Annotations& annotations) {
   for (const auto& [container, limit] : members_at(json, "killed"))
     state.killed[container] = Bytes(integer_at(limit, ""));
   if (const auto since = time_at(json, "mark.since")) state.mark = {int32_at("mark.replaced"), *since};
-  if (const auto since = time_at(json, "hold.since"))
-    state.hold = {*since, flag_at(json, "hold.evicted"), flag_at(json, "hold.draining"), int32_at("hold.wakes")};
+  state.hold = decode_hold_record(at(json, "hold"));
+  state.paused = decode_pause(at(json, "paused"));
+  state.claim = text_at(json, "claim");
   for (const Json& key : items_at(json, "spares")) state.spares.insert(text_at(key, ""));
   if (at(json, "cost").is_string()) state.cost = text_at(json, "cost");
   return state;

@@ -4,23 +4,14 @@
 #include <set>
 
 #include "agent/kube/api.h"
-#include "agent/model/objects.h"
+#include "agent/model/workloads.h"
 
 namespace podcost::kube {
 
 inline const Kind kReplicaSets{"/apis/apps/v1", "replicasets"};
-inline const Kind kReplicationControllers{"/api/v1", "replicationcontrollers"};
 inline const Kind kDaemonSets{"/apis/apps/v1", "daemonsets"};
 inline const Kind kDeployments{"/apis/apps/v1", "deployments"};
 inline const Kind kDisruptionBudgets{"/apis/policy/v1", "poddisruptionbudgets"};
-
-struct DisruptionBudget {
-  std::string name;
-  model::Selector pods;
-  int64_t healthy = 0;     // how many must stay Ready
-  bool is_current = true;  // or its controller has yet to see a change, and every eviction is refused
-  bool unready_may_go = false;
-};
 
 struct Selecting {
   std::string uid;
@@ -32,13 +23,26 @@ Selecting decode_selecting(std::string_view object, bool is_scale);
 std::set<std::string> decode_children(std::string_view list, const std::string& owner_uid);
 // The object's controller; empty if it has none.
 model::Owner decode_parent(std::string_view object);
-// From a Scale.
-int64_t decode_replicas(std::string_view scale);
-// The Ready pods that a rolling update keeps.
-int64_t decode_kept_daemons(std::string_view daemon_set);
+// Where the API server keeps the objects of a built-in kind.
+Kind kind_of(const model::OwnerTraits& owner);
+struct Replicas {
+  int64_t wanted = 0;
+  bool observed = false;  // its controller has acted on the present spec
+};
+// From a Scale, a ReplicaSet or a ReplicationController.
+Replicas decode_replicas(std::string_view object);
+struct Daemons {
+  int64_t wanted = 0;
+  int64_t kept_ready = 0;  // by a rolling update
+};
+Daemons decode_daemons(std::string_view daemon_set);
 // Those that select no pod are left out.
-std::vector<DisruptionBudget> decode_disruption_budgets(std::string_view list);
-// Nothing if the Deployment has none.
-std::optional<Duration> decode_progress_deadline(std::string_view deployment);
+std::vector<model::DisruptionBudget> decode_disruption_budgets(std::string_view list);
+model::Deployment decode_deployment(const Json& deployment);
+struct NodeTaints {
+  bool unschedulable = false;
+  std::vector<std::string> keys;
+};
+NodeTaints decode_node_taints(std::string_view node);
 
 }  // namespace podcost::kube

@@ -24,11 +24,32 @@ Query annotate(const model::Pod& pod, const model::PodPatch& changes) {
   Json patch;
   patch["metadata"]["uid"] = pod.uid;
   for (const auto& [key, value] : annotations_in(changes)) patch["metadata"]["annotations"][key] = or_null(value);
+  if (const auto& hand_over = changes.hand_over) {
+    const model::Owner& to = hand_over->deployment;
+    // By UID, so that other owners stay. blockOwnerDeletion would need a right to the Deployment's finalizers.
+    patch["metadata"]["ownerReferences"] = {
+        {{"$patch", "delete"}, {"uid", pod.owner.uid}},
+        {{"apiVersion", to.api_version}, {"kind", to.kind}, {"name", to.name}, {"uid", to.uid}, {"controller", true}}};
+    patch["spec"]["activeDeadlineSeconds"] =
+        std::clamp<int64_t>((hand_over->deadline - pod.started.value_or(pod.created)) / 1s, 1, INT32_MAX);
+  }
 
   Query query = Query::patch(kPods, pod.ns, pod.name, patch);
+  query.strategic = changes.hand_over.has_value();
   query.metadata_only = true;
   return query;
 }
+
+Query delete_pod(const model::Pod& pod) {
+  Json options;
+  options["preconditions"]["uid"] = pod.uid;
+  Query query = Query::remove(kPods, pod.ns, pod.name);
+  query.body = dump(options);
+  query.metadata_only = true;
+  return query;
+}
+
+bool has_deleted_pod(const Reply& reply) { return reply.ok() || reply.status == 404 || reply.status == 409; }
 
 Query resize(const model::Pod& pod, const std::map<std::string, model::Sizes>& containers) {
   Json patch;

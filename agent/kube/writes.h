@@ -6,9 +6,12 @@
 
 namespace podcost::kube {
 
-// Both name the pod's UID, so that they cannot land on another pod of the same name.
+// These name the pod's UID, so that they cannot land on another pod of the same name.
 Query annotate(const model::Pod& pod, const model::PodPatch& changes);
 Query resize(const model::Pod& pod, const std::map<std::string, model::Sizes>& containers);
+Query delete_pod(const model::Pod& pod);
+// Also if the pod had gone already, or another has its name.
+bool has_deleted_pod(const Reply& reply);
 
 model::AnnotationChanges annotations_in(const model::PodPatch& changes);
 // The pod's metadata, from the reply to annotate().

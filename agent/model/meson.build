@@ -1,6 +1,7 @@
 sources = files(
   'autoscalers.cc',
   'objects.cc',
+  'owners.cc',
   'selector.cc',
 )
 uses = ['base']

@@ -37,14 +37,6 @@ std::string event_name(const Subject& subject, const Event& event) {
       stable_hash(subject.uid + event.reason + (event.identity.empty() ? event.message : event.identity)));
 }
 
-bool honours_costs(std::string_view owner_kind) {
-  return owner_kind == "ReplicaSet" || owner_kind == "ReplicationController" || owner_kind == "CloneSet";
-}
-
-bool ignores_costs(std::string_view owner_kind) {
-  return owner_kind == "StatefulSet" || owner_kind == "Job" || owner_kind == "DaemonSet" || owner_kind == "Pod";
-}
-
 const Policy* choose_policy(const std::map<std::string, Policy>& policies, const StringMap& namespace_labels,
                             const Pod& pod) {
   const Policy* best = nullptr;

@@ -9,6 +9,7 @@
 #include "agent/base/quantity.h"
 #include "agent/base/text.h"
 #include "agent/base/time.h"
+#include "agent/model/owners.h"
 #include "agent/model/selector.h"
 #include "agent/model/state.h"
 
@@ -96,6 +97,9 @@ struct Owner {
   std::string name;
   std::string uid;
   std::string api_version;
+
+  const OwnerTraits& traits() const { return traits_of(kind); }
+  bool operator==(const Owner&) const = default;
 };
 
 struct Annotation {
@@ -110,11 +114,19 @@ using Annotations = std::map<std::string, Annotation, std::less<>>;
 // An empty value removes the key.
 using AnnotationChanges = std::map<std::string, std::optional<std::string>>;
 
+// Takes a pod out of its ReplicaSet, which then no longer counts it.
+struct HandOver {
+  Owner deployment;
+  WallTime deadline;  // when the kubelet stops the pod, should podcost not have deleted it
+  bool operator==(const HandOver&) const = default;
+};
+
 struct PodPatch {
   AnnotationChanges annotations;
   std::optional<State> state;  // if it changes
+  std::optional<HandOver> hand_over;
 
-  bool empty() const { return annotations.empty() && !state; }
+  bool empty() const { return annotations.empty() && !state && !hand_over; }
   bool operator==(const PodPatch&) const = default;
 };
 
@@ -157,6 +169,7 @@ struct Pod {
 
   std::string key() const { return ns + "/" + name; }
   bool active() const { return !deleting && phase != Phase::finished; }
+  bool is_handed_over() const { return state.hold && owner.kind == "Deployment"; }
   const Annotation* annotation(std::string_view name) const;
   const Container* container(std::string_view name) const;
   // As the ReplicaSet controller reads it: absent or malformed is 0.
@@ -207,14 +220,6 @@ struct Event {
 
 // By its content, so that the API server refuses a repeat, also after a restart.
 std::string event_name(const Subject& subject, const Event& event);
-
-// Whether an owner of this kind reads the deletion cost. Of an unknown kind that is not known.
-bool honours_costs(std::string_view owner_kind);
-bool ignores_costs(std::string_view owner_kind);
-// Whether the gate sees its scale-downs.
-inline bool is_gated(std::string_view owner_kind) {
-  return owner_kind == "ReplicaSet" || owner_kind == "ReplicationController";
-}
 
 // Of those that match, the one with the highest priority, and then the first by name.
 const Policy* choose_policy(const std::map<std::string, Policy>& policies, const StringMap& namespace_labels,

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "agent/base/quantity.h"
+#include "agent/base/text.h"
 #include "agent/base/time.h"
 
 namespace podcost::model {
@@ -18,13 +19,41 @@ struct Mark {
   bool operator==(const Mark&) const = default;
 };
 
+// How a held pod is told to stop taking work. It is fixed when the hold begins.
+struct Drain {
+  bool header = false;  // probes carry the drain header
+  bool call = false;    // drain-path is called
+  bool resume = false;  // resume-path undoes that call
+
+  bool is_possible() const { return header || call; }
+  bool can_be_undone() const { return !call || resume; }
+  bool operator==(const Drain&) const = default;
+};
+
 // The pod's deletion has been put off.
 struct Hold {
-  WallTime since;        // the first refusal
-  bool evicted = false;  // so far only an evictor has asked; it tries again unprompted, as a controller does not
+  WallTime since;        // when the pod's turn came
+  bool evicted = false;  // only an evictor has asked for the deletion, and no controller
   bool draining = false;
   int wakes = 0;  // changed only to have something to write, since any write makes the controller try again
+  std::optional<WallTime> until;  // release 25e6913 recorded neither this nor anything below
+  Drain drain;
+  // The hub can read whether the deletion is still wanted: from the owner's surplus, or from the node's cordon.
+  bool watched = false;
+  bool finishing = false;        // it was called off, but its drain cannot be undone, so the agent deletes the pod
+  Duration evictor_pace{};       // the time between the evictor's tries, if that once outlasted the drain
+  std::string handed_over_from;  // the UID of the ReplicaSet that the pod has left
+  StringMap settings;            // those that the hold needs to finish, should the pod's policy change
   bool operator==(const Hold&) const = default;
+};
+
+// A hold that was called off. Its clock goes on if the deletion is asked for again soon.
+struct PausedHold {
+  WallTime since, until;
+  WallTime at;                           // when it was paused
+  std::optional<WallTime> last_evicted;  // if the evictor fell silent, and so may only be slow
+  bool was_idle = false;                 // the work that was waited for has ended
+  bool operator==(const PausedHold&) const = default;
 };
 
 struct State {
@@ -32,6 +61,8 @@ struct State {
   std::map<std::string, Bytes> killed;  // the largest limit at which each container was killed
   std::optional<Mark> mark;
   std::optional<Hold> hold;
+  std::optional<PausedHold> paused;
+  std::string claim;  // names a hub's claim to a turn, which another hub may be claiming for another pod
 
   // These two tell podcost's annotations from others' where managedFields do not.
   std::set<std::string> spares;     // with protected_since: the protecting keys that podcost has not set

@@ -192,7 +192,7 @@ class Server::Session : public std::enable_shared_from_this<Session> {
 
   void write(const Outgoing& outgoing, bool head) {
     const auto listener = listener_.lock();
-    if (listener && listener->draining) keep_alive_ = false;
+    if (outgoing.closes_connection || (listener && listener->draining)) keep_alive_ = false;
     output_ = fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nConnection: {}\r\n\r\n",
                           outgoing.status, std::string(http::obsolete_reason(http::int_to_status(outgoing.status))),
                           outgoing.content_type, outgoing.body.size(), keep_alive_ ? "keep-alive" : "close");

@@ -27,6 +27,7 @@ struct Outgoing {
   int status = 200;
   std::string body;
   std::string content_type = "text/plain; charset=utf-8";
+  bool closes_connection = false;
 };
 
 inline Outgoing json_reply(std::string body, int status = 200) { return {status, std::move(body), "application/json"}; }

@@ -31,10 +31,13 @@ Agent::Agent(net::Loop& loop, const kube::Connection& connection, Options option
               [this](const Member& member, const Prober::Probed& probed) { measured(member, probed); }),
       departures_(options_, prober_, reporter_, events_),
       zone_(api_, options_.node_name),
-      annotator_(api_, options_, roster_, events_,
-                 {.duties = [this](const Member& member) { return duties_for(member); },
-                  .annotated = [this](const model::Pod& reply) { roster_.annotated(reply, Clock::now()); }}),
-      holder_(loop, options_, roster_, prober_, annotator_, events_),
+      annotator_(
+          api_, options_, roster_, events_,
+          {.duties = [this](const Member& member) { return duties_for(member); },
+           .annotated = [this](const model::Pod& reply) { roster_.annotated(reply, Clock::now()); },
+           .written = [this](const Member& member, bool hand_over_was_refused,
+                             const std::string& error) { holder_.written(member, hand_over_was_refused, error); }}),
+      holder_(api_, options_, roster_, prober_, annotator_, events_, [this] { return informer_.in_sync(); }),
       budget_(
           {.node = {options_.node_write_interval, options_.node_write_burst}, .node_start = options_.node_write_start},
           Clock::now()),
@@ -63,7 +66,7 @@ void Agent::resolve(const Member& member) {
     settings::Settings settings =
         settings::resolve(member.pod, policies_.policy_for(member.pod), options_.hold_longest);
     if (member.pod.active()) warn_of_settings(member, settings);
-    if (!options_.hold) settings.hold_for = {};
+    if (!options_.hold && !member.pod.is_handed_over()) settings.hold_for = {};
     roster_.resolved(member.pod.uid, std::move(settings));
   }
   resizer_.pod_changed(member);
@@ -87,7 +90,7 @@ void Agent::warn_of_settings(const Member& member, const settings::Settings& set
     events_.tell(pod, {"HubMissing",
                        "publish is OnScaleDown, but there is no hub, so only kubectl podcost scale publishes this "
                        "pod's cost; set the chart value hub.enabled"});
-  } else if (settings.costed && settings.on_scale_down && !model::is_gated(pod.owner.kind) && pod.owner.kind != "Pod" &&
+  } else if (settings.costed && settings.on_scale_down && !pod.owner.traits().is_gated() && pod.owner.kind != "Pod" &&
              settings.hold_for <= 0s) {
     events_.tell(
         pod, {"NotGated",
@@ -154,12 +157,18 @@ cost::Publication::Duties Agent::duties_for(const Member& member) const {
   const settings::Settings& settings = member.settings;
   const cost::Protection& protection = prober_.find(pod.uid)->valuation.protection();
   cost::Publication::Duties duties{.costed = settings.costed,
-                                   .continuous = !settings.on_scale_down,
+                                   .continuous = !settings.on_scale_down && !pod.is_handed_over(),
                                    .protect = protection.wanted(settings.protect_for, Clock::now()),
                                    .may_protect = settings.protect_above.has_value(),
                                    .state = {.protected_since = protection.since()}};
   if (!settings.resize.empty()) duties.state.killed = resizer_.killed_limits(pod.uid);
-  if (const scaledown::Hold* hold = holder_.find(pod.uid)) duties.state.hold = hold->stored();
+  if (const scaledown::Hold* hold = holder_.find(pod.uid)) {
+    scaledown::Hold::Record record = hold->record();
+    duties.state.hold = std::move(record.hold);
+    duties.state.paused = record.paused;
+    duties.state.claim = std::move(record.claim);
+    duties.hand_over = std::move(record.hand_over);
+  }
   if (options_.karpenter_expiry && duties.protect && pod.started) {
     duties.karpenter_value =
         format_duration(std::max<Duration>(0s, *protection.since() - *pod.started) + settings.protect_for);
@@ -232,7 +241,8 @@ void Agent::stop() {
   const Instant deadline = Clock::now() + kLongestStop;
   // It also wakes the loop to look at the deadline.
   timer_.every(100ms, [] {});
-  const auto is_done = [&] { return !reporter_.is_writing() || Clock::now() >= deadline; };
+  const auto is_done = [&] { return (!reporter_.is_writing() && !events_.is_sending()) || Clock::now() >= deadline; };
+  events_.send_losses();
   loop_.run_until(is_done);
   reporter_.write_last(snapshot().totals());
   loop_.run_until(is_done);

@@ -17,7 +17,7 @@ class Agent {
   Agent(net::Loop& loop, const kube::Connection& connection, Options options);
 
   void serve(const net::Incoming& request, const net::Respond& respond);
-  // Runs the loop for as long as a last report takes.
+  // Runs the loop for as long as a last report takes, and the Events of lost work.
   void stop();
 
  private:

@@ -46,7 +46,7 @@ void Annotator::review(const Member& member) {
   const model::Pod& pod = member.pod;
   Annotated& entry = entry_for(member);
   cost::Publication::Duties duties = listener_.duties(member);
-  const bool for_a_hold = duties.state.hold != pod.state.hold;
+  const bool for_a_hold = duties.state.hold != pod.state.hold || duties.state.claim != pod.state.claim;
   entry.publication.review(pod, std::move(duties), Clock::now());
   if (entry.publication.is_foreign() && member.settings.costed && pod.active()) {
     const std::string& manager = pod.annotation(terms_.cost_key)->manager;
@@ -112,32 +112,38 @@ void Annotator::write(const Member& member, Lane lane) {
   kube::Query query = kube::annotate(pod, patch);
   query.bulk_urgent = lane == Lane::pressing;
   api_.send(lifetime_, std::move(query),
-            [this, uid = pod.uid, lane](const kube::Reply& reply) { written(uid, lane, reply); });
+            [this, uid = pod.uid, lane, hands_over = patch.hand_over.has_value()](const kube::Reply& reply) {
+              written(uid, lane, hands_over, reply);
+            });
 }
 
-void Annotator::written(const std::string& uid, Lane lane, const kube::Reply& reply) {
+void Annotator::written(const std::string& uid, Lane lane, bool hands_over, const kube::Reply& reply) {
   const Member* member = roster_.find(uid);
   if (member == nullptr) return;
   Annotated& entry = pods_.at(uid);
+  WriteOutcome outcome = outcome_of(reply);
   if (reply.ok()) {
     listener_.annotated(kube::decode_annotated(reply, terms_.cost_key));
+  } else if (outcome == WriteOutcome::refused && hands_over && !kube::says_pod_is_gone(reply)) {
+    outcome = WriteOutcome::hand_over_refused;
   } else if (!kube::says_pod_is_gone(reply)) {
     log::complain(fmt::format("patch {}", reply.status),
                   fmt::format("cannot annotate {}: {}", member->pod.key(), reply.error));
-    if (outcome_of(reply) == WriteOutcome::refused) events_.tell_unlogged(member->pod, {"WriteRefused", reply.error});
+    if (outcome == WriteOutcome::refused) events_.tell_unlogged(member->pod, {"WriteRefused", reply.error});
   }
-  entry.publication.finished(lane, outcome_of(reply), Clock::now());
+  entry.publication.finished(lane, outcome, Clock::now());
   if (lane == Lane::pressing) {
-    entry.last = {reply.ok(), reply.error, outcome_of(reply) == WriteOutcome::refused};
+    entry.last = {reply.ok(), reply.error};
     if (!reply.ok()) settle(entry, entry.last);
   }
+  listener_.written(*member, outcome == WriteOutcome::hand_over_refused, reply.error);
   review(*member);
 }
 
 bool Annotator::may_write(const Member& member) const {
   const cost::Publication* publication = find(member.pod.uid);
   return publication != nullptr && !publication->is_foreign() && member.settings.costed && member.pod.active() &&
-         !terms_.dry_run;
+         !member.pod.is_handed_over() && !terms_.dry_run;
 }
 
 void Annotator::keep_quiet(const std::string& uid) {
@@ -164,9 +170,9 @@ void Annotator::publish(const Member& member, cost::Cost cost, bool as_mark,
   });
 }
 
-void Annotator::mark_held(const Member& member, cost::Cost cost) {
-  if (may_write(member) && (!member.pod.state.mark || cost < member.pod.cost(terms_.cost_key)))
-    pods_.at(member.pod.uid).publication.mark(cost, member.pod, wall_now(), Clock::now());
+void Annotator::mark_as_first(const Member& member) {
+  if (may_write(member) && member.pod.cost(terms_.cost_key) != INT32_MIN)
+    pods_.at(member.pod.uid).publication.mark(INT32_MIN, member.pod, wall_now(), Clock::now());
 }
 
 void Annotator::await_pressing(const Member& member, OnSettled done) {

@@ -15,11 +15,12 @@ class Annotator {
   struct Listener {
     std::function<cost::Publication::Duties(const Member&)> duties;
     std::function<void(const model::Pod& reply)> annotated;
+    // After each write. Where it was a hand-over that the API server refused, the duties must give that up.
+    std::function<void(const Member&, bool hand_over_was_refused, const std::string& error)> written;
   };
   struct Settled {
     bool written = false;
     std::string error;
-    bool refused = false;  // trying again will not help
   };
   using OnSettled = std::function<void(const Settled&)>;
 
@@ -39,10 +40,8 @@ class Annotator {
   // On the gate's budget: writes a mark, or the true cost.
   void publish(const Member& member, cost::Cost cost, bool as_mark,
                const std::function<void(protocol::Publication)>& done);
-  // A mark that lasts as long as the pod's hold.
-  void mark_held(const Member& member, cost::Cost cost);
-  // `done` runs once nothing pressing is left to write, or a write has failed; perhaps at once.
-  void await_pressing(const Member& member, OnSettled done);
+  // Makes a held pod the first that its controller deletes, for as long as it is held.
+  void mark_as_first(const Member& member);
 
   const cost::Publication* find(const std::string& uid) const;
   size_t waiting() const;
@@ -60,9 +59,11 @@ class Annotator {
   };
 
   Annotated& entry_for(const Member& member);
+  // `done` runs once nothing pressing is left to write, or a write has failed; perhaps at once.
+  void await_pressing(const Member& member, OnSettled done);
   void press(const Member& member, Annotated& entry, bool for_a_hold);
   void write(const Member& member, Lane lane);
-  void written(const std::string& uid, Lane lane, const kube::Reply& reply);
+  void written(const std::string& uid, Lane lane, bool hands_over, const kube::Reply& reply);
   static void settle(Annotated& entry, const Settled& how);
 
   kube::Api& api_;

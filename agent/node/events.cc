@@ -36,12 +36,20 @@ void Events::add_writes(std::vector<cost::Write>& writes) {
   }
 }
 
+void Events::send_losses() {
+  for (const auto& [number, waiting] : std::map(queue_.waiting())) {
+    if (cost::tells_of_lost_work(waiting.event)) send_to_parent(queue_.take(number));
+  }
+}
+
 // kubectl describe finds Events by UID, and only a ReplicaSet knows its Deployment's.
 void Events::send_to_parent(cost::EventQueue::Waiting waiting) {
   if (waiting.subject.kind != "ReplicaSet") return send(waiting);
   auto query = kube::Query::get(kube::kReplicaSets, waiting.subject.ns, waiting.subject.name);
   query.metadata_only = true;
+  ++requests_;
   api_.send(lifetime_, std::move(query), [this, waiting = std::move(waiting)](const kube::Reply& reply) {
+    --requests_;
     cost::EventQueue::Waiting addressed = waiting;
     if (const model::Owner parent = kube::decode_parent(reply.body); !parent.uid.empty())
       addressed.subject = {parent.api_version, parent.kind, waiting.subject.ns, parent.name, parent.uid};
@@ -50,8 +58,10 @@ void Events::send_to_parent(cost::EventQueue::Waiting waiting) {
 }
 
 void Events::send(const cost::EventQueue::Waiting& waiting) {
-  api_.send(lifetime_, kube::record(waiting.subject, waiting.event, options_.node_name, waiting.time),
+  ++requests_;
+  api_.send(lifetime_, kube::record(waiting.subject, waiting.whole_event(), options_.node_name, waiting.time),
             [this, waiting](const kube::Reply& reply) {
+              --requests_;
               if (reply.transient()) return queue_.add(waiting);
               if (kube::is_recorded(reply)) return;
               queue_.count_as_dropped();

@@ -21,6 +21,10 @@ class Events {
 
   void add_writes(std::vector<cost::Write>& writes);
 
+  // For an agent that stops: sends the Events of lost work, whatever the budget.
+  void send_losses();
+  bool is_sending() const { return requests_ > 0; }
+
   size_t waiting() const { return queue_.waiting().size(); }
   int64_t dropped() const { return queue_.dropped(); }
 
@@ -31,6 +35,7 @@ class Events {
   kube::Api& api_;
   const Options& options_;
   cost::EventQueue queue_;
+  int requests_ = 0;  // under way
   net::Lifetime lifetime_;
 };
 

@@ -3,6 +3,7 @@
 
 #include "agent/node/annotator.h"
 #include "agent/node/prober.h"
+#include "agent/scaledown/hold.h"
 
 namespace podcost::node {
 
@@ -10,55 +11,57 @@ class Holder {
  public:
   using OnResult = std::function<void(protocol::HoldResult)>;
 
-  Holder(net::Loop& loop, const Options& options, const Roster& roster, Prober& prober, Annotator& annotator,
-         Events& events);
+  // `in_sync` says whether the watch of pods is up.
+  Holder(kube::Api& api, const Options& options, const Roster& roster, Prober& prober, Annotator& annotator,
+         Events& events, std::function<bool()> in_sync);
 
   void pod_changed(const Member& member);
   void pod_deleted(const Member& member);
   void probed(const Member& member, const Prober::Probed& probed);
+  // The annotator's write has ended.
+  void written(const Member& member, bool hand_over_was_refused, const std::string& error);
   void tick();
 
-  // Answers once what the order changed is on the pod. A verdict waits for a probe until `deadline`.
-  void carry_out(const protocol::Order& order, const std::string& uid, Instant deadline, const OnResult& done);
+  void carry_out(const scaledown::HoldOrder& order, const std::string& uid, const OnResult& done);
 
   // Null for a pod that has never asked to be held.
   const scaledown::Hold* find(const std::string& uid) const;
-  std::optional<protocol::HoldView> view(const Member& member) const;
+  std::optional<scaledown::HoldView> view(const Member& member) const;
   void expose(Exposition& page) const;
 
  private:
-  struct Held {
+  struct Entry {
     scaledown::Hold hold;
+    std::map<uint64_t, OnResult> orders;  // that wait for their answers
     net::Call call;
-    std::vector<net::Task> after_call;
-    std::unique_ptr<net::Timer> wake;
-    int questions = 0;                   // that wait for their verdicts
-    std::optional<cost::Cost> at_stake;  // its cost as this hold began; 0 once the hub has been told
+    std::unique_ptr<net::Timer> timer;
   };
-  struct Question {
-    std::string uid;
-    std::optional<cost::Cost> mark;
-    Instant asked, deadline;
-    OnResult done;
+  // What a hold saved, until a hub collects it.
+  struct Saving {
+    cost::Cost cost = 0;
+    Instant until;
   };
 
+  scaledown::Hold::Circumstances circumstances_of(const Member& member) const;
+  void feed_probe(Entry& entry, const Prober::Probed& probed);
   void act(const Member& member);
-  void begin_call(const Member& member, Held& held);
-  void called(const std::string& uid, scaledown::Hold::Call call, const probes::Trouble& trouble);
+  void call(const Member& member, scaledown::Hold::Call which);
+  void delete_pod(const Member& member);
   void tell_of(const Member& member, const scaledown::Hold::Ended& ended);
-  void probe_for(const Question& question);
-  void answer(const Question& question);
-  void reply_once_stored(const Member& member, std::optional<cost::Cost> mark, protocol::HoldResult result,
-                         const OnResult& done);
+  void collect(const std::string& uid, const OnResult& done);
   std::string work_of(const Member& member) const;
 
-  net::Loop& loop_;
+  kube::Api& api_;
   const Options& options_;
+  const scaledown::Hold::Terms terms_;
   const Roster& roster_;
   Prober& prober_;
   Annotator& annotator_;
   Events& events_;
-  std::map<std::string, Held> pods_;
+  std::function<bool()> in_sync_;
+  std::map<std::string, Entry> pods_;
+  std::map<std::string, Saving> savings_;
+  uint64_t last_order_ = 0;
   std::array<int64_t, scaledown::kEndingNames.size()> endings_{};
   Histogram durations_{Histogram::BucketBoundaries{1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400}};
   net::Lifetime lifetime_;

@@ -57,6 +57,7 @@ struct Options {
   bool host_pid = false;
   bool hub = false;
   bool hold = false;
+  bool hold_in_place = false;
   Duration hold_longest = 6h;
   std::vector<std::string> callers;
 };

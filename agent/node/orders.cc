@@ -45,7 +45,7 @@ void Orders::serve(const net::Incoming& request, const net::Respond& respond) {
         if (status != 200) return respond({status, reason + "\n"});
         if (path == protocol::kProbeRoute) return probe(*order, arrived, respond);
         if (path == protocol::kSizeRoute) return size(*order, respond);
-        path == protocol::kPublishRoute ? publish(*order, respond) : hold(*order, arrived, respond);
+        path == protocol::kPublishRoute ? publish(*order, respond) : hold(*order, respond);
       });
   if (!*awaits_review || request.path != protocol::kProbeRoute || !order->wait) return;
   // The last values are open to all, so a slow review need not keep them from a caller who cannot wait.
@@ -61,7 +61,6 @@ std::string Orders::views(const protocol::Order& order, Instant arrived) const {
 
 void Orders::probe(const protocol::Order& order, Instant arrived, const net::Respond& respond) {
   const auto keep_quiet = [this, order] {
-    if (order.for_a_hold) return;
     for (const std::string& uid : order.uids) annotator_.keep_quiet(uid);
   };
   keep_quiet();
@@ -87,16 +86,15 @@ void Orders::publish(const protocol::Order& order, const net::Respond& respond) 
   }
 }
 
-void Orders::hold(const protocol::Order& order, Instant arrived, const net::Respond& respond) {
+void Orders::hold(const protocol::Order& order, const net::Respond& respond) {
   const auto done = collect<protocol::HoldResult>(order.uids.size(), respond);
-  for (const std::string& uid : order.uids)
-    holder_.carry_out(order, uid, arrived + order.wait.value_or(protocol::kDefaultWait), done);
+  for (const std::string& uid : order.uids) holder_.carry_out(order.hold, uid, done);
 }
 
 void Orders::size(const protocol::Order& order, const net::Respond& respond) {
   const auto done = collect<protocol::HoldResult>(order.uids.size(), respond);
   for (const std::string& uid : order.uids)
-    done({.uid = uid, .error = resizer_.told(uid, order.needs) ? "" : "this agent does not know that pod"});
+    done({uid, {.error = resizer_.told(uid, order.needs) ? "" : "this agent does not know that pod"}});
 }
 
 }  // namespace podcost::node

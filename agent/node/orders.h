@@ -18,7 +18,7 @@ class Orders {
  private:
   void probe(const protocol::Order& order, Instant arrived, const net::Respond& respond);
   void publish(const protocol::Order& order, const net::Respond& respond);
-  void hold(const protocol::Order& order, Instant arrived, const net::Respond& respond);
+  void hold(const protocol::Order& order, const net::Respond& respond);
   void size(const protocol::Order& order, const net::Respond& respond);
   std::string views(const protocol::Order& order, Instant arrived) const;
 

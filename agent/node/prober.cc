@@ -78,7 +78,7 @@ void Prober::pod_changed(const Member& member) {
     probed.error.clear();
     probed.valuation.restart_probing(now);
   }
-  if (probed.poller) probed.poller->set_draining(probed.pace == Pace::draining && settings.drain);
+  if (probed.poller) probed.poller->set_draining(probed.pace == Pace::draining);
   if (!pod.deleting || probed.grace_ends) return;
   probed.grace_ends = now + pod.grace + kKillTime;
   // Its last value can be a whole interval old, and it may be gone by the next tick.
@@ -126,7 +126,13 @@ void Prober::set_pace(const Member& member, Pace pace) {
   Probed& probed = pods_.at(member.pod.uid);
   if (std::exchange(probed.pace, pace) == pace) return;
   if (!probed.poller) return pod_changed(member);
-  probed.poller->set_draining(pace == Pace::draining && member.settings.drain);
+  probed.poller->set_draining(pace == Pace::draining);
+}
+
+void Prober::probe_soon(const std::string& uid) {
+  loop_.post(lifetime_, [this, uid] {
+    if (may_poll(uid)) pods_.at(uid).poller->poll_now();
+  });
 }
 
 // A pod's IP can pass to another before the API says that the first has gone. The answer would be the other's.

@@ -33,6 +33,8 @@ class Prober {
 
   // Polls these pods now, until `enough` are idle. `done` runs later, at the deadline at the latest.
   void refresh(const std::vector<std::string>& uids, size_t enough, Instant deadline, net::Task done);
+  // Polls the pod at the loop's next turn, or after the poll that is under way.
+  void probe_soon(const std::string& uid);
   // POSTs to a path on the pod's own address. Null if that address may be another pod's by now.
   net::Call call(const Member& member, const std::string& path, std::function<void(probes::Trouble)> done);
 

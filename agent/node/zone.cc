@@ -10,7 +10,7 @@ void Zone::want() {
   static constexpr Duration kRereadUnknown = 1min, kRereadKnown = 24h;
   if (Clock::now() < next_read_) return;
   next_read_ = Clock::now() + kRereadUnknown;
-  auto query = kube::Query::get({"/api/v1", "nodes"}, "", node_);
+  auto query = kube::Query::get(kube::kNodes, "", node_);
   query.metadata_only = true;
   api_.send(lifetime_, std::move(query), [this](const kube::Reply& reply) {
     if (!reply.ok()) return log::complain("zone", "cannot read the node's zone: " + reply.error);

@@ -22,7 +22,6 @@ Duration millis_at(const Json& json, std::string_view path, int64_t otherwise = 
 }
 
 constexpr std::array<const char*, 3> kTieBreakNames = {"", "SpreadZones", "EmptyNodes"};
-constexpr std::array<const char*, 5> kActionNames = {"ask", "claim", "begin", "renew", "release"};
 
 template <typename Enum, size_t kCount>
 std::optional<Enum> named(const std::array<const char*, kCount>& names, const std::string& name) {
@@ -209,12 +208,18 @@ std::string encode(const Order& order) {
   Json json = {{"token", order.token}, {"uids", order.uids}};
   if (order.wait) json["waitMs"] = to_millis(*order.wait);
   if (order.enough > 0) json["enough"] = order.enough;
-  if (order.for_a_hold) json["forHold"] = true;
   if (!order.victims.empty()) json["victims"] = order.victims;
   if (order.mark) json["mark"] = *order.mark;
-  if (order.action != Order::Action::ask) json["action"] = kActionNames.at(static_cast<size_t>(order.action));
-  if (order.evicted) json["evicted"] = true;
-  if (order.since) json["since"] = format_time(*order.since);
+  const scaledown::HoldOrder& hold = order.hold;
+  if (hold.action != scaledown::HoldOrder::Action::ask)
+    json["action"] = scaledown::kActionNames.at(static_cast<size_t>(hold.action));
+  if (hold.wait > 0s) json["waitMs"] = to_millis(hold.wait);
+  if (hold.version > 0) json["version"] = hold.version;
+  if (hold.evicted) json["evicted"] = true;
+  if (hold.watched) json["watched"] = true;
+  if (hold.continues) json["continues"] = true;
+  if (!hold.claim.empty()) json["claim"] = hold.claim;
+  if (hold.deployment) json["deployment"] = {{"name", hold.deployment->name}, {"uid", hold.deployment->uid}};
   for (const auto& [container, need] : order.needs) json["needs"][container] = need;
   return dump(json);
 }
@@ -225,19 +230,23 @@ Result<Order> decode_order(std::string_view text) {
   if (!json.is_object()) return fail("expected a JSON object with a token and uids");
   if (items_at(json, "uids").size() + items_at(json, "victims").size() > kMaxUids)
     return fail("a request may name at most {} pods", kMaxUids);
+  using Action = scaledown::HoldOrder::Action;
   const auto action =
-      json.contains("action") ? named<Order::Action>(kActionNames, text_at(json, "action")) : Order::Action::ask;
-  if (!action) return fail("expected the action ask, claim, begin, renew or release");
+      json.contains("action") ? named<Action>(scaledown::kActionNames, text_at(json, "action")) : Action::ask;
+  if (!action) return fail("expected the action ask, claim, renew, release or collect");
   Order order{.token = text_at(json, "token"),
               .uids = distinct_at(json, "uids"),
               .enough = static_cast<size_t>(std::max<int64_t>(0, integer_at(json, "enough"))),
-              .for_a_hold = flag_at(json, "forHold"),
               .victims = distinct_at(json, "victims"),
               .mark = cost_at(json, "mark"),
-              .action = *action,
-              .evicted = flag_at(json, "evicted"),
-              .since = time_at(json, "since")};
+              .hold = {*action, flag_at(json, "evicted"), flag_at(json, "watched"), flag_at(json, "continues"),
+                       printable(text_at(json, "claim"), 64)}};
   if (at(json, "waitMs").is_number()) order.wait = std::min(millis_at(json, "waitMs"), kLongestWait);
+  order.hold.version = std::max<int64_t>(0, integer_at(json, "version"));
+  order.hold.wait = order.wait.value_or(kDefaultWait);
+  if (json.contains("deployment"))
+    order.hold.deployment = {"Deployment", text_at(json, "deployment.name"), text_at(json, "deployment.uid"),
+                             "apps/v1"};
   constexpr size_t kMaxContainers = 100;
   if (members_at(json, "needs").size() > kMaxContainers)
     return fail("a request may name at most {} containers", kMaxContainers);
@@ -269,13 +278,13 @@ std::vector<Publication> decode_publications(std::string_view text) {
 std::string encode(const std::vector<HoldResult>& results) {
   Json json;
   json["results"] = Json::array();
-  for (const HoldResult& result : results) {
+  for (const auto& [uid, answer] : results) {
     json["results"].push_back(
-        {{"uid", result.uid},
-         {"verdict", result.verdict ? scaledown::kVerdictNames.at(static_cast<size_t>(*result.verdict)) : ""},
-         {"hold", result.hold ? encode_hold(*result.hold) : Json()},
-         {"error", result.error},
-         {"saved", result.saved}});
+        {{"uid", uid},
+         {"verdict", answer.verdict ? scaledown::kVerdictNames.at(static_cast<size_t>(*answer.verdict)) : ""},
+         {"hold", answer.hold ? encode_hold(*answer.hold) : Json()},
+         {"error", answer.error},
+         {"saved", answer.saved}});
   }
   return dump(json);
 }
@@ -285,8 +294,8 @@ std::vector<HoldResult> decode_hold_results(std::string_view text) {
   const Json reply = parse_json(text);
   for (const Json& json : items_at(reply, "results")) {
     results.push_back({text_at(json, "uid"),
-                       named<scaledown::Hold::Verdict>(scaledown::kVerdictNames, text_at(json, "verdict")),
-                       decode_hold(at(json, "hold")), text_at(json, "error"), cost_at(json, "saved").value_or(0)});
+                       {named<scaledown::Verdict>(scaledown::kVerdictNames, text_at(json, "verdict")),
+                        decode_hold(at(json, "hold")), text_at(json, "error"), cost_at(json, "saved").value_or(0)}});
   }
   return results;
 }

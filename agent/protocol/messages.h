@@ -7,7 +7,7 @@
 #include "agent/base/result.h"
 #include "agent/cost/cost.h"
 #include "agent/scaledown/arrangement.h"
-#include "agent/scaledown/hold.h"
+#include "agent/scaledown/hold_order.h"
 #include "agent/settings/settings.h"
 
 namespace podcost::protocol {
@@ -39,12 +39,7 @@ struct Detail {
   std::vector<std::string> resize_obstacles;
 };
 
-struct HoldView {
-  WallTime since;
-  WallTime until;  // at most
-  bool draining = false;
-  std::string work;  // what the pod is busy with, for people
-};
+using scaledown::HoldView;
 
 struct PodView {
   std::string uid;
@@ -78,9 +73,6 @@ struct PodView {
   std::optional<HoldView> hold;
 };
 
-// By a probe that was made for this request.
-inline bool is_idle(const PodView& view) { return !view.unprobed && view.value && *view.value <= 0; }
-
 // The reply to a probe.
 struct NodeView {
   std::string zone;
@@ -95,16 +87,12 @@ struct Order {
   std::optional<Duration> wait;  // counted from the request's arrival
 
   // To probe.
-  size_t enough = 0;        // so many idle pods end the search; 0 has all probed
-  bool for_a_hold = false;  // no order is being arranged, so routine writes go on
+  size_t enough = 0;  // so many idle pods end the search; 0 has all probed
   // To publish. `uids` get their true costs.
   std::vector<std::string> victims;
   std::optional<cost::Cost> mark;
-  // To hold. `mark` is for a pod that drains.
-  enum class Action { ask, claim, begin, renew, release };
-  Action action = Action::ask;
-  bool evicted = false;
-  std::optional<WallTime> since;
+  // To hold.
+  scaledown::HoldOrder hold;
   // To size: the memory that the pods' predecessors needed, by container. The reply is as for a hold.
   std::map<std::string, Bytes> needs;
 };
@@ -112,10 +100,7 @@ inline constexpr Duration kDefaultWait = 500ms;
 
 struct HoldResult {
   std::string uid;
-  std::optional<scaledown::Hold::Verdict> verdict;  // for `ask`; nothing if the pod is not one to hold
-  std::optional<HoldView> hold;
-  std::string error;
-  cost::Cost saved = 0;  // once, as a held pod is found idle: the cost that it had when its hold began
+  scaledown::HoldAnswer answer;
 };
 
 struct AgentStatus {

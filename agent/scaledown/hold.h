@@ -1,139 +1,163 @@
-// One pod's hold, as its agent keeps it.
+// One pod's hold, as its agent keeps it. docs/hold.md has the rules, and docs/architecture.md the invariants.
 //
-//   working ──deletion refused──> held, and draining if it can ──idle, or time is up──> wake the controller ──>
-//   admitted
-//      ^──────────── called off, or not renewed for a minute ─────────────────┘
+//                    ┌─> handed over ──idle, or time is up──> the agent deletes the pod
+//   working ──asked──┤                                          ^
+//      ^             └─> held in place ──idle, or time is up────┴─ or, for an evictor, its next try is admitted
+//      │                     │ called off, or no longer asked for
+//      └──── paused <── resuming ──the drain cannot be undone──> finishing: the agent deletes the pod once it is idle
 #pragma once
 
-#include <array>
 #include <utility>
 
-#include "agent/model/objects.h"
+#include "agent/scaledown/hold_order.h"
+#include "agent/scaledown/work.h"
 #include "agent/settings/settings.h"
 
 namespace podcost::scaledown {
 
-// A hold that nobody has asked about for this long is called off. Evictors try again every ten seconds at most.
-inline constexpr Duration kHoldLease = 1min;
-
 class Hold {
  public:
-  // What the last probe amounts to.
-  struct Work {
-    double value = 0;  // the last one known, while probes fail
-    Instant began;
-    bool with_header = false;
-    std::optional<Instant> failing_since;
-    bool nothing_listens = false;  // and nothing has, as far as the agent knows
+  // The same for all of an agent's pods.
+  struct Terms {
+    Duration failure_hold = 5min;  // how long a pod that does not answer is held
+    bool in_place_only = false;    // the agent may neither hand a pod over nor delete it
+    WallTime agent_started;
   };
-  enum class Verdict { busy, idle, expired, unanswered };
-  enum class Ending { idle, expired, unanswered, overridden, called_off, lapsed };
+  struct Circumstances {
+    const model::Pod& pod;
+    const settings::Settings& settings;
+    Moment at;
+    bool api_is_away = false;
+    bool writes_are_refused = false;
+  };
+
+  enum class Call { none, drain, resume };
+  enum class Outcome { done, failed, refused };
+  enum class Ending { idle, expired, unanswered, not_running, overridden, called_off, lapsed };
   struct Ended {
     Ending ending;
     Duration lasted;
-    double value = 0;
+    cost::Cost saved = 0;
   };
-  // A POST that the program is owed.
-  enum class Call { none, drain, resume };
+  struct Steps {
+    std::vector<std::pair<uint64_t, HoldAnswer>> answers;  // by the order's number
+    bool probe = false;
+    Call call = Call::none;   // called() must follow
+    bool delete_pod = false;  // deleted() must follow
+    std::optional<Ended> ended;
+    std::optional<Instant> again_at;  // if the next second's turn is too late
 
-  // Goes on with the hold that an earlier agent recorded on the pod. Probes may fail for `patience`.
-  Hold(const model::Pod& pod, Duration patience, WallTime wall, Instant now);
+    void look_again_at(Instant time) { again_at = std::min(again_at.value_or(time), time); }
+  };
+  // What should be on the pod.
+  struct Record {
+    std::optional<model::Hold> hold;
+    std::optional<model::PausedHold> paused;
+    std::string claim;
+    std::optional<model::HandOver> hand_over;
+  };
 
-  void configure(const model::Pod& pod, const settings::Settings& settings, Instant now);
+  // Goes on with what an earlier agent recorded on the pod. `terms` must outlive it.
+  Hold(const Terms& terms, const Circumstances& now);
 
-  // The hub's orders. `since` is the first refusal, which may have been of another pod.
-  // Records a hold, and drains nothing yet: the hub must see first that no other hub has taken the same place.
-  void claim(bool evicted, WallTime since, WallTime wall, Instant now);
-  // A deletion is waiting for a verdict.
-  void ask(bool evicted, WallTime since, WallTime wall, Instant now);
-  // The verdict for a deletion that has waited since `asked`. After `busy` the pod is held.
-  Verdict answer(Instant asked, Instant now);
-  // The deletion was refused without a verdict.
-  void refused() {
-    if (stretch_) stretch_->stored = true;
-  }
-  void renew(Instant now) {
-    if (stretch_) stretch_->renewed = now;
-  }
-  void call_off(Instant now) { end(Ending::called_off, now); }
-
-  void probed(const Work& work) { work_ = work; }
-  // Returns what is owed now. called() must follow.
-  Call begin_call(Instant now);
+  // Events. advance() must follow each.
+  void ordered(uint64_t number, const HoldOrder& order, const Circumstances& now);
+  void probed(const Work::Probe& probe, Instant now);
   void called(Call call, bool succeeded, Instant now);
-  // To be called after any of the above, and each second.
-  void advance(Instant now);
-  // Each hold that was recorded, once.
-  std::optional<Ended> take_ended() { return std::exchange(ended_, std::nullopt); }
+  void hand_over_was_refused();
+  void deleted(Outcome outcome, Instant now);
+  // Also to be called after any change of the pod, and each second.
+  Steps advance(const Circumstances& now);
 
-  // Nothing is under way, or owed.
-  bool is_at_rest() const { return !stretch_ && !resume_owed_ && !ended_; }
-  // The pod is to be probed every second.
-  bool is_watching() const { return stretch_ && (stretch_->draining || !deleted_); }
-  bool is_held() const { return stretch_ && stretch_->stored && !deleted_; }
-  bool is_draining() const { return stretch_ && stretch_->draining; }
-  // A verdict now would only be a guess.
-  bool awaits_call() const {
-    return is_draining() && has_drain_path_ && !stretch_->drained_at && stretch_->failed_calls == 0;
-  }
-  // The first refusal.
-  std::optional<WallTime> since() const { return stretch_ ? std::optional(stretch_->record.since) : std::nullopt; }
-  // For podcost.dev/state.
-  std::optional<model::Hold> stored() const;
-  // If the controller is to be woken again within the second.
-  std::optional<Instant> next_wake(Instant now) const;
+  Record record() const;
+  std::optional<HoldView> view() const;
+  const Work& work() const { return work_; }
+  // Time alone can change nothing.
+  bool is_at_rest() const { return !active_ && !paused_ && claim_.empty() && replies_.empty(); }
+  bool is_held() const { return active_ && active_->is_recorded && !is_over_; }
+  bool is_draining() const { return active_ && active_->record.draining && !active_->resuming; }
+  bool sends_drain_header() const { return is_draining() && active_->record.drain.header; }
+  bool needs_probes_every_second() const { return active_ && (is_draining() || !is_over_); }
+  // The pod is done, and waits for its controller to ask for it. It should be the first that the controller asks for.
+  bool awaits_controller() const { return active_ && active_->done_since && !active_->record.evicted && !is_over_; }
 
  private:
-  // How a controller is kept trying.
-  enum class Controller {
-    watched,   // the hub reads how many pods it wants
-    steady,    // its asking again is all that renews the hold
-    wavering,  // and it picks its victim at random
-  };
-  struct Stretch {
-    model::Hold record;
-    Instant began, renewed;
-    bool stored = false;
-    bool draining = false;
-    std::optional<Instant> drained_at;  // when the program was told through its own route
-    Instant call_not_before = kLongAgo;
+  struct Resuming {
+    Ending ending;
+    Instant began;
     int failed_calls = 0;
-    Instant woken = kLongAgo;
-    int wakes_unheeded = 0;
-    std::optional<Verdict> admitted;
   };
-  struct Resumption {
-    std::optional<model::Hold> record;
-    Instant not_before;
-    int tries = 0;
+  struct ActiveHold {
+    model::Hold record;
+    Instant began, ends;
+    Duration hold_for{};  // as last set
+    Instant asked_at, renewed_at, woken_at;
+    Duration longest_gap{};    // between an evictor's tries
+    bool is_recorded = false;  // or is to be. An idle pod goes with no write.
+    std::optional<Instant> unwritten_since;
+    std::optional<model::Owner> deployment;  // to hand the pod over to
+    bool hand_over_refused = false;
+    Instant controller_may_retry_until = kLongAgo;  // the pod is not deleted before
+    bool may_have_been_called = false;              // drain-path, and resume-path has not succeeded since
+    std::optional<Instant> called_at;               // when drain-path last succeeded
+    std::optional<Resuming> resuming;
+    std::optional<Verdict> let_go;  // why the pod's deletion was last admitted or sent
+    Instant let_go_at;
+    std::optional<Instant> done_since;
+    int wakes_while_done = 0;
+    bool was_idle = false;
+    cost::Cost at_stake = 0;
+  };
+  // An order that waits for its answer.
+  struct Reply {
+    uint64_t number;
+    HoldOrder::Action action;
+    Instant asked, probe_by;
   };
 
-  void begin(bool evicted, WallTime since, WallTime wall, Instant now);
-  Verdict verdict(Instant asked, Instant now) const;
-  Instant wake_time(Instant now) const;
-  void end(Ending ending, Instant now);
-  void stop_draining(Instant now);
+  void adopt(const model::Hold& record, const Circumstances& now);
+  void ask(const HoldOrder& order, const Circumstances& now);
+  void begin(const HoldOrder& order, const Circumstances& now);
+  void follow_pod(const Circumstances& now);
+  void follow_settings(const Circumstances& now);
+  void conclude(const Circumstances& now);
+  void record_if_not_deleted(const Circumstances& now, Steps& steps);
+  void keep_or_lapse(const Circumstances& now);
+  void call_off(Ending ending, Instant now);
+  void finish_resuming(const Circumstances& now);
+  void give_answers(const Circumstances& now, Steps& steps);
+  std::optional<HoldAnswer> answer_ask(const Reply& reply, const Circumstances& now);
+  void get_pod_deleted(const Circumstances& now, Steps& steps);
+  Call next_call(const Circumstances& now);
+  void wake_controller(Instant now);
+  void record_hold(const Circumstances& now);
 
-  Duration patience_;
-  Duration longest_{};
-  bool obeys_header_ = false;
-  bool has_drain_path_ = false;
-  bool has_resume_path_ = false;
-  Controller controller_ = Controller::watched;
-  bool deleted_ = false;
-  std::optional<Work> work_;
-  std::optional<Stretch> stretch_;
-  std::optional<Resumption> resume_owed_;
-  bool calling_ = false;
+  Verdict verdict(Instant probed_since, const Circumstances& now) const;
+  bool stays_idle(Instant probed_since) const;
+  bool is_leaving_replica_set() const { return !active_->record.handed_over_from.empty(); }
+  Duration lease() const;
+
+  const Terms& terms_;
+  Work work_;
+  std::optional<ActiveHold> active_;
+  std::optional<model::PausedHold> paused_;
+  std::string claim_;
+  Instant claim_ends_;
+  std::vector<Reply> replies_;
+  std::vector<std::pair<uint64_t, HoldAnswer>> answers_;
   std::optional<Ended> ended_;
+  bool wants_probe_ = false;
+  bool is_over_ = false;  // the pod is being deleted, or has finished
+  int restarts_ = 0;      // of all its containers
+  bool calling_ = false;
+  bool call_is_outdated_ = false;  // the program has restarted since the call under way began
+  Instant call_not_before_ = kLongAgo;
+  bool deleting_ = false;
+  bool deletion_refused_ = false;
+  Instant delete_not_before_ = kLongAgo;
 };
 
-inline constexpr std::array<const char*, 4> kVerdictNames = {"busy", "idle", "expired", "unanswered"};
-inline constexpr std::array<const char*, 6> kEndingNames = {"idle",       "expired",    "unanswered",
+inline constexpr std::array<const char*, 7> kEndingNames = {"idle",       "expired",    "unanswered", "not_running",
                                                             "overridden", "called_off", "lapsed"};
-
-inline bool can_drain(const settings::Settings& settings) { return settings.drain || !settings.drain_path.empty(); }
-// Whether its deletion can be put off at all.
-bool can_be_held(const model::Pod& pod, const settings::Settings& settings);
 
 }  // namespace podcost::scaledown

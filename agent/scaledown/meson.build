@@ -2,9 +2,12 @@ sources = files(
   'arrangement.cc',
   'canvass.cc',
   'cut.cc',
-  'grants.cc',
+  'deletion_reviews.cc',
   'hold.cc',
-  'places.cc',
+  'hold_clock.cc',
+  'hold_upkeep.cc',
+  'turns.cc',
+  'work.cc',
   'victims.cc',
 )
 uses = ['cost']

@@ -1,4 +1,5 @@
 sources = files(
+  'hold_warnings.cc',
   'review.cc',
   'settings.cc',
   'sources.cc',

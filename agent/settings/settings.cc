@@ -166,6 +166,7 @@ class Resolver : Sources {
     if (!result_.costed) return refuse_annotation("hold-for", kNeedsValue);
     // A pod can opt out of its policy's hold with 0s.
     result_.hold_for = read("hold-for", [](auto text) { return parse_span(text, 0s, kLongestSpan); }).value_or(0s);
+    result_.hold_for_is_annotated = annotated("hold-for");
     if (policy_ != nullptr && policy_->longest_hold && *policy_->longest_hold < result_.hold_for) {
       result_.hold_for = *policy_->longest_hold;
       note_limit("hold-for", format_duration(result_.hold_for));
@@ -177,7 +178,7 @@ class Resolver : Sources {
   }
 
   void draining() {
-    if (!given("port") || !given("hold-for")) {
+    if (!given("port") || (!given("hold-for") && !pod_.state.hold)) {
       for (const char* key : {"drain", "drain-path", "resume-path"})
         refuse_annotation(key, given("port") ? "has no effect without podcost.dev/hold-for" : kNeedsPort);
       return;
@@ -247,8 +248,26 @@ Settings resolve(const model::Pod& pod, const model::Policy* policy, Duration lo
   return settings;
 }
 
+StringMap needed_by_hold(const Settings& settings, bool handed_over) {
+  static const std::set<std::string> kKeys = {"enabled",  "port",       "scheme",     "path",
+                                              "timeout",  "keep-alive", "expression", "default-cost",
+                                              "hold-for", "drain",      "drain-path", "resume-path"};
+  StringMap needed{{"enabled", "true"}};
+  for (const Origin& origin : settings.origins) {
+    // Removing the annotation hold-for calls off a hold in place.
+    const bool can_be_removed = origin.key == "hold-for" && !handed_over && settings.hold_for_is_annotated;
+    if (kKeys.contains(origin.key) && origin.source != "default" && !can_be_removed)
+      needed[origin.key] = without_query(origin.key, origin.value);
+  }
+  return needed;
+}
+
 bool mentions_a_cost(const model::Pod& pod, const model::Policy* policy) {
   return mentions(pod, policy, "port") || mentions(pod, policy, "expression");
+}
+
+bool mentions_a_hold(const model::Pod& pod, const model::Policy* policy) {
+  return pod.state.hold || mentions(pod, policy, "hold-for");
 }
 
 bool mentions_resizing(const model::Pod& pod, const model::Policy* policy) { return mentions(pod, policy, "resize-"); }

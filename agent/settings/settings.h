@@ -24,7 +24,8 @@ struct Problem {
   std::string message;
 };
 
-// Where a setting came from: "annotation", "policy NAME", "limit of policy NAME", "hold.longest" or "default".
+// Where a setting came from: "annotation", "policy NAME", "limit of policy NAME", "hold.longest", "the pod's hold"
+// or "default".
 struct Origin {
   std::string key;
   std::string value;
@@ -55,7 +56,8 @@ struct Settings {
   std::vector<std::pair<std::string, probes::Expression>> metrics;
 
   Duration hold_for{};  // 0 if its deletion is never put off
-  bool drain = false;   // the program obeys the drain header
+  bool hold_for_is_annotated = false;
+  bool drain = false;  // the program obeys the drain header
   std::string drain_path;
   std::string resume_path;
 
@@ -65,6 +67,7 @@ struct Settings {
   std::vector<Problem> problems;
   std::vector<Origin> origins;
 
+  model::Drain way_to_drain() const { return {drain, !drain_path.empty(), !resume_path.empty()}; }
   bool opted_in() const { return costed || !metrics.empty() || !resize.empty(); }
 };
 
@@ -72,8 +75,13 @@ struct Settings {
 // scheme, path or expression, since a cost from the wrong place is worse than none.
 Settings resolve(const model::Pod& pod, const model::Policy* policy, Duration longest_hold = kLongestSpan);
 
+// What a hold records on the pod, so that a change of policy cannot end it. Headers and queries may be secret, and are
+// left out.
+StringMap needed_by_hold(const Settings& settings, bool handed_over);
+
 // Much cheaper than resolve(): whether any setting speaks of that.
 bool mentions_a_cost(const model::Pod& pod, const model::Policy* policy);
+bool mentions_a_hold(const model::Pod& pod, const model::Policy* policy);
 bool mentions_resizing(const model::Pod& pod, const model::Policy* policy);
 
 }  // namespace podcost::settings

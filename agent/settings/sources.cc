@@ -42,6 +42,16 @@ Sources::Sources(const model::Pod& pod, const model::Policy* policy, Settings& n
       notes_.problems.push_back({key, fmt::format("unknown prefix; did you mean {}{}?", model::kPrefix, name)});
     }
   }
+  if (!pod.state.hold) return;
+  for (const auto& [key, value] : pod.state.hold->settings) {
+    // The pod's owner can write the record too, and may not say where on the node to probe.
+    if (pod.host_network && key != "hold-for" && key != "enabled") continue;
+    if (!in_policy(key) || value != without_query(key, trim(value_of(policy_->settings, key)))) recorded_[key] = value;
+  }
+}
+
+std::string_view without_query(std::string_view key, std::string_view value) {
+  return key.ends_with("path") ? value.substr(0, value.find('?')) : value;
 }
 
 std::set<std::string> Sources::keys_under(const std::string& prefix) const {

@@ -1,4 +1,5 @@
-// Where one pod's settings come from: its annotations, and behind them its policy. Notes each origin and problem.
+// Where one pod's settings come from: its annotations, then what its hold has recorded, then its policy. Notes each
+// origin and problem.
 #pragma once
 
 #include <set>
@@ -8,6 +9,9 @@
 
 namespace podcost::settings {
 
+// A path's query may hold a secret.
+std::string_view without_query(std::string_view key, std::string_view value);
+
 // Keys are named as the annotations are, without their prefix.
 class Sources {
  public:
@@ -15,13 +19,19 @@ class Sources {
   Sources(const model::Pod& pod, const model::Policy* policy, Settings& notes);
 
   bool annotated(const std::string& key) const { return own_.contains(key); }
-  bool given(const std::string& key) const { return annotated(key) || in_policy(key); }
+  bool given(const std::string& key) const { return annotated(key) || recorded_.contains(key) || in_policy(key); }
   std::set<std::string> keys_under(const std::string& prefix) const;
 
   // The annotation's value, or else the policy's. A bad value of a vital key makes the pod's probes fail.
   template <typename Parse, typename T = typename std::invoke_result_t<Parse, std::string_view>::value_type>
   std::optional<T> read(const std::string& key, Parse parse, bool vital = false) {
     for (const bool of_annotation : {true, false}) {
+      if (!of_annotation && recorded_.contains(key)) {
+        if (auto parsed = parse(recorded_.at(key))) {
+          notes_.origins.push_back({key, recorded_.at(key), "the pod's hold"});
+          return std::move(*parsed);
+        }
+      }
       if (of_annotation ? !annotated(key) : !in_policy(key)) continue;
       const std::string_view text = trim(value_of(of_annotation ? own_ : policy_->settings, key));
       auto parsed = parse(text);
@@ -54,6 +64,7 @@ class Sources {
   const model::Policy* policy_;
   Settings& notes_;
   StringMap own_;
+  StringMap recorded_;  // only where the policy now says something else
 };
 
 }  // namespace podcost::settings

@@ -6,7 +6,6 @@ metadata:
   name: celery-worker
 spec:
   replicas: 4
-  progressDeadlineSeconds: 4200 # above hold-for, or a rollout that waits is reported as failed
   selector:
     matchLabels: {app: celery-worker}
   template:

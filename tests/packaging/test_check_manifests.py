@@ -78,6 +78,36 @@ def test_a_setting_that_a_policy_might_complete_is_only_a_warning():
     assert status == 0 and "warning" not in output
 
 
+def held_workload(kind="Deployment", strategy="RollingUpdate", **annotations):
+    given = {f"podcost.dev/{key.replace('_', '-')}": value for key, value in annotations.items()}
+    workload = yaml.safe_load(DEPLOYMENT % "podcost.dev/port: http") | {"kind": kind}
+    workload["spec"]["strategy"] = {"type": strategy}
+    workload["spec"]["template"]["metadata"]["annotations"] |= {"podcost.dev/hold-for": "5m"} | given
+    return yaml.safe_dump(workload).encode()
+
+
+@pytest.mark.parametrize(
+    ("workload", "warnings"),
+    [
+        (held_workload(hold_for="2h", drain="true"), []),
+        (held_workload(expression="10 - free_slots"), []),
+        (held_workload(expression="cgroup.processes - 2"), []),
+        (held_workload(strategy="Recreate"), ["all work can stop", "Helm"]),
+        (held_workload(strategy="Recreate", hold_for="11m"), ["all work can stop", "progressDeadlineSeconds", "Helm"]),
+        (held_workload("StatefulSet", hold_for="1h"), ["Helm", "managed node upgrades"]),
+        (held_workload("DaemonSet", hold_for="1h"), ["Helm"]),
+        (held_workload(hold_for="1h"), ["managed node upgrades"]),
+        (held_workload(expression="cgroup.memory_mib"), ["never 0"]),
+        (held_workload(expression="jobs + 1"), ["never 0"]),
+    ],
+)
+def test_it_warns_where_a_hold_has_a_price_or_can_only_expire(workload, warnings):
+    status, output = check("-", given=workload)
+    lines = [line for line in output.splitlines() if "warning" in line]
+    assert status == 0 and len(lines) == len(warnings), output
+    assert all(words in line for words, line in zip(warnings, lines, strict=True)), output
+
+
 def test_aliases_that_multiply_are_refused():
     lines = ["apiVersion: v1", "a0: &a0 [1, 1]"] + [f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]" for n in range(1, 60)]
     status, output = check("-", given="\n".join(lines).encode())

@@ -1,21 +1,21 @@
-// The hold's webhook: answers 429 to the deletion of a busy pod that has asked for it.
-//
-//   read the room ──> find a place ──> (claim it) ──> ask the agent ──busy──> await the watch ──> refuse
-//                          └──none──> refuse                 └──idle, or time is up──> admit
+// The hold's webhook. It only feeds scaledown::DeletionReviews and HoldUpkeep, and carries out what they ask.
 #pragma once
 
 #include "agent/base/exposition.h"
-#include "agent/hub/hold/upkeep.h"
+#include "agent/hub/agents.h"
+#include "agent/hub/hold/facts_reader.h"
 #include "agent/hub/savings.h"
 #include "agent/kube/admission.h"
 #include "agent/kube/policies.h"
+#include "agent/scaledown/deletion_reviews.h"
+#include "agent/scaledown/hold_upkeep.h"
 
 namespace podcost::hub {
 
-class HoldWebhook {
+class HoldWebhook : scaledown::ClusterView {
  public:
   // An empty refusal admits.
-  using Answer = std::function<void(const std::string& refusal)>;
+  using Answer = std::function<void(const std::string& refusal, bool as_not_found)>;
 
   HoldWebhook(kube::Api& api, const Options& options, const PodCache& pods, const kube::Policies& policies,
               Agents& agents, Savings& savings);
@@ -25,41 +25,44 @@ class HoldWebhook {
   void expose(Exposition& page) const;
 
  private:
-  struct Request {
-    explicit Request(net::Loop& loop) : timer(loop) {}
-    model::Pod pod;
-    settings::Settings settings;
-    bool evicted = false;
-    std::function<void(std::string_view decision, const std::string& refusal)> answer;  // empty once it is over
-    std::optional<WallTime> since;                                                      // once it has a place
-    std::string refusal;                               // once the agent has found it busy
-    std::function<void(const model::Pod&)> on_record;  // waits for the watch to show the hold
-    net::Timer timer;
+  struct Caller {
+    Answer answer;
+    Instant began;
   };
-  using Shared = std::shared_ptr<Request>;
 
-  void place(const Shared& request, const Rooms::Found& found);
-  void turn_away(const Shared& request, const Rooms::Found& found);
-  void claim(const Shared& request, const Rooms::Found& found);
-  void ask(const Shared& request);
-  void answered(const Shared& request, const protocol::HoldResult& result);
-  void undecided(Request& request);
-  void order(const Shared& request, protocol::Order::Action action,
-             const std::function<void(const protocol::HoldResult&)>& done);
-  void finish(Request& request, std::string_view decision, const std::string& refusal = "");
-  const model::Pod& newest(const model::Pod& pod) const;
+  const model::Pod* find(const std::string& uid) const override { return pods_.find(uid); }
+  std::vector<const model::Pod*> owned_by(const std::string& uid) const override { return pods_.owned_by(uid); }
+  std::vector<const model::Pod*> selected(const std::string& ns, const model::Selector& selector) const override {
+    return pods_.selected(ns, selector);
+  }
+  std::vector<const model::Pod*> held() const override { return pods_.held(); }
+  bool in_sync() const override { return pods_.in_sync(); }
+  bool knows_policies() const override { return policies_.known(); }
+  HoldSettings settings_of(const model::Pod& pod) const override;
+  bool agent_is_gone(const std::string& node) const override {
+    return agents_.gone_for(node) >= scaledown::kAgentPatience;
+  }
 
-  net::Loop& loop_;
+  void carry_out_reviews();
+  void carry_out_upkeep();
+  void send(const scaledown::HubSteps::Order& order);
+  void answer(const Caller& caller, const scaledown::HubSteps::Answer& answer);
+  void wake(const std::string& owner_uid);
+  void collect_saving(const model::Pod& pod);
+
   const Options& options_;
   const PodCache& pods_;
   const kube::Policies& policies_;
   Agents& agents_;
   Savings& savings_;
-  scaledown::Grants grants_;
-  Rooms rooms_;
-  Upkeep upkeep_;
-  std::multimap<std::string, Shared> open_;  // by the pod's UID
-  std::map<std::string_view, int64_t> decisions_;
+  FactsReader reader_;
+  scaledown::DeletionReviews reviews_;
+  scaledown::HoldUpkeep upkeep_{*this};
+  std::map<uint64_t, Caller> callers_;
+  uint64_t last_review_ = 0;
+  std::set<std::string> held_;  // the UIDs of the pods whose savings are yet to be collected
+  net::Timer each_second_, next_due_;
+  std::array<int64_t, scaledown::kDecisionNames.size()> decisions_{};
   Histogram delays_{latency_buckets()};
 };
 

@@ -122,9 +122,15 @@ Answer Readings::conclude(const Question& question, const std::vector<std::strin
   std::set<std::string> known_metrics;
   std::string probe_error, first_silent;
   size_t silent = 0;
+  std::vector<PodValue> leaving;
   for (const std::string& uid : uids) {
     const model::Pod* pod = pods_.find(uid);
-    if (pod == nullptr) continue;
+    if (pod == nullptr || (pod->is_handed_over() && question.summed)) continue;
+    // An HPA multiplies the average by all Ready pods, so this pod's work would ask for replicas that have none to do.
+    if (pod->is_handed_over()) {
+      leaving.push_back({pod->name, 0, wall});
+      continue;
+    }
     const LastValues::Pod& last = last_.find(uid) != nullptr ? *last_.find(uid) : kUnheard;
     const LastValues::Value* value = find_in(last.metrics, question.metric);
     if (value != nullptr && now <= (question.summed ? value->kept_until : value->fresh_until)) {
@@ -149,6 +155,7 @@ Answer Readings::conclude(const Question& question, const std::vector<std::strin
             .error = fmt::format("{} of the {} pods have no value for the metric {}, so its sum would be short; pod {}",
                                  silent, uids.size(), printable(question.metric, 100), first_silent)};
   }
+  answer.values.insert(answer.values.end(), leaving.begin(), leaving.end());
   std::sort(answer.values.begin(), answer.values.end(), [](auto& a, auto& b) { return a.pod < b.pod; });
   return answer;
 }

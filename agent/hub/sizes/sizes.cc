@@ -63,7 +63,7 @@ void Sizes::tell(const model::Pod& pod, YoungPod& young) {
                   YoungPod* same = find_in(young_, uid);
                   if (same == nullptr) return;
                   const auto results = protocol::decode_hold_results(reply.body);
-                  const bool confirmed = !results.empty() && results.front().error.empty();
+                  const bool confirmed = !results.empty() && results.front().answer.error.empty();
                   if (confirmed) same->told = needs;
                   same->not_before = confirmed ? kLongAgo : Clock::now() + same->backoff.next();
                 });

@@ -64,11 +64,13 @@ webhooks:
       {{- /* A JSON list of strings is a CEL one too, whatever the names hold. */}}
       - name: by-a-controller
         expression: {{ printf "request.operation != 'DELETE' || request.userInfo.username in %s" (toJson $users) | quote }}
-      # The deletion of a collection, as of a namespace's pods, has no name.
+      # The deletion of a collection, as of a namespace's pods, has no name. A ReplicaSet must be told that a
+      # handed-over pod has gone, whatever state that pod is in, or it waits for the pod.
       - name: of-one-running-pod
         expression: >-
           request.operation != 'DELETE' || (has(request.name) && request.name != '' &&
-          oldObject.?status.?phase.orValue('') == 'Running' && !has(oldObject.metadata.deletionTimestamp))
+          ((oldObject.?status.?phase.orValue('') == 'Running' && !has(oldObject.metadata.deletionTimestamp)) ||
+          oldObject.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Deployment')))
   {{- end }}
 {{- if .Values.hub.customMetrics }}
 ---

@@ -39,6 +39,19 @@ TEST(EventQueue, WhenItIsFullTheLoudestNamespaceLosesItsOldest) {
   EXPECT_EQ(queue.waiting().begin()->second.event.message, "2");
 }
 
+TEST(EventQueue, NoEventOfLostWorkIsDroppedAndTheQueueStaysBounded) {
+  EventQueue queue;
+  for (size_t i = 0; i < 1000; ++i) {
+    queue.add(kTold, {"DeletedWhileBusy", "lost"}, kNoon, kStart);
+    queue.add(kTold, numbered(i), kNoon, kStart);
+  }
+  int64_t told = 0;
+  for (const auto& [number, waiting] : queue.waiting()) told += 1 + waiting.others;
+  EXPECT_EQ(told, 1000);
+  EXPECT_EQ(queue.waiting().size(), EventQueue::kMaxWaiting);
+  EXPECT_THAT(queue.waiting().begin()->second.whole_event().message, Says("So did 800 more pods"));
+}
+
 TEST(EventQueue, OneThatCouldNotBeSentKeepsItsTimeAndItsClaim) {
   EventQueue queue;
   queue.add(kTold, {"OOMKilled", "a process was killed"}, kNoon, kStart);

@@ -35,9 +35,10 @@ TEST(Admission, ARefusalIsA429WithNoAdviceOnWhenToRetry) {
 
 TEST(Workloads, ADaemonSetsShareOfUnavailablePodsIsRoundedUp) {
   const auto kept = [](const std::string& most) {
-    return decode_kept_daemons(
-        R"({"status": {"desiredNumberScheduled": 11}, "spec": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": )" +
-        most + "}}}}");
+    return decode_daemons(
+               R"({"status": {"desiredNumberScheduled": 11}, "spec": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": )" +
+               most + "}}}}")
+        .kept_ready;
   };
   EXPECT_EQ(kept("2"), 9);
   EXPECT_EQ(kept(R"("10%")"), 9);
@@ -48,7 +49,7 @@ TEST(Workloads, ABudgetWithAnEmptySelectorCoversAllPodsAndOneWithNoneCoversNone)
   const auto budgets = decode_disruption_budgets(R"({"items": [{"spec": {}},
     {"metadata": {"generation": 2}, "spec": {"selector": {}}, "status": {"desiredHealthy": 3, "observedGeneration": 1}}]})");
   ASSERT_EQ(budgets.size(), 1U);
-  EXPECT_TRUE(budgets[0].pods.matches({{"any", "pod"}}) && budgets[0].healthy == 3 && !budgets[0].is_current);
+  EXPECT_TRUE(budgets[0].pods.matches({{"any", "pod"}}) && budgets[0].desired_healthy == 3 && !budgets[0].is_current);
 }
 
 }  // namespace

@@ -1,191 +1,251 @@
+// One agent's verdicts and records. hold_simulation_test.cc has holds from beginning to end.
 #include "agent/scaledown/hold.h"
 
-#include "tests/unit/property.h"
+#include "agent/base/json.h"
+#include "agent/kube/state_codec.h"
+#include "agent/kube/writes.h"
 #include "tests/unit/support.h"
 
 namespace podcost::scaledown {
 namespace {
 
 using Ending = Hold::Ending;
-using Verdict = Hold::Verdict;
+using probes::Outcome;
 
-constexpr Duration kPatience = 1min;
+const model::Owner kDeployment{"Deployment", "web", "uid-d", "apps/v1"};
 
-// One pod and its agent. The pod's record is whatever the hold last wanted stored.
-struct Held {
-  explicit Held(settings::Settings given = {.hold_for = 10min, .drain = true}, const char* owner = "ReplicaSet")
-      : settings(std::move(given)) {
-    pod.owner.kind = owner;
-    restart();
+// One pod and its agent, whose writes all land at once.
+struct HeldPod {
+  explicit HeldPod(const StringMap& annotations = {{"hold-for", "10m"}, {"drain", "true"}}) {
+    pod.started = kNoon - 1h;
+    pod.annotations["podcost.dev/port"] = {"8080"};
+    for (const auto& [key, value] : annotations) pod.annotations["podcost.dev/" + key] = {value};
+    restart_agent();
   }
 
-  WallTime wall() const { return kNoon + std::chrono::floor<std::chrono::seconds>(now - kStart); }
-  void restart() {
-    hold.emplace(pod, kPatience, wall(), now);
-    hold->configure(pod, settings, now);
+  Hold::Circumstances circumstances() {
+    settings = settings::resolve(pod, policy ? &*policy : nullptr);
+    return {pod, settings, {now, kNoon + std::chrono::floor<std::chrono::seconds>(now - kStart)}};
   }
-  void store() {
-    hold->advance(now);
-    writes += std::exchange(pod.state.hold, hold->stored()) != hold->stored() ? 1 : 0;
-  }
-  void probe() {
-    hold->probed({.value = value,
-                  .began = now,
-                  .with_header = settings.drain && hold->is_draining(),
-                  .failing_since = failing_since});
-  }
-  Verdict ask(bool evicted = false) {
-    hold->ask(evicted, wall(), wall(), now);
-    probe();
-    const Verdict verdict = hold->answer(now, now);
-    store();
-    return verdict;
-  }
-  void pass(Duration time, bool renewed = true) {
-    for (const Instant end = now + time; now < end;) {
-      now += 1s;
-      if (renewed) hold->renew(now);
-      probe();
-      store();
+  void restart_agent() { hold.emplace(terms, circumstances()); }
+  void advance() {
+    for (bool changed = true; changed;) {
+      const Hold::Steps steps = hold->advance(circumstances());
+      for (const auto& [number, given] : steps.answers) answer = given;
+      if (steps.ended) ending = steps.ended->ending;
+      is_deleted = is_deleted || steps.delete_pod;
+      const Hold::Record record = hold->record();
+      if (record.hand_over) pod.owner = record.hand_over->deployment;
+      changed = std::exchange(pod.state.hold, record.hold) != record.hold;
+      writes += changed ? 1 : 0;
     }
   }
-  std::optional<Ending> ending() {
-    const auto ended = hold->take_ended();
-    return ended ? std::optional(ended->ending) : std::nullopt;
+  void probe() {
+    hold->probed({outcome, value, static_cast<int>(value), now, hold->sends_drain_header()}, now);
+    advance();
+  }
+  void pass(Duration time) {
+    for (const Instant end = now + time; now < end; now += 1s) {
+      hold->ordered(0, {.action = HoldOrder::Action::renew}, circumstances());
+      probe();
+    }
+  }
+  std::optional<Verdict> ask(HoldOrder order = {.watched = true}) {
+    order.wait = 2s;
+    now += 1ms;
+    hold->ordered(1, order, circumstances());
+    advance();
+    probe();
+    return answer.verdict;
   }
   std::optional<Ending> delete_pod() {
     pod.deleting = true;
-    hold->configure(pod, settings, now);
-    return ending();
+    advance();
+    return ending;
   }
 
-  settings::Settings settings;
+  Hold::Terms terms{.failure_hold = 1min, .agent_started = kNoon};
   model::Pod pod = running_pod();
+  std::optional<model::Policy> policy;
+  settings::Settings settings;
   Instant now = kStart;
   std::optional<Hold> hold;
+  Outcome outcome = Outcome::ok;
   double value = 1;
-  std::optional<Instant> failing_since;
+  HoldAnswer answer;
+  std::optional<Ending> ending;
+  bool is_deleted = false;
   int writes = 0;
 };
 
 TEST(Hold, AnIdlePodGoesWithNoWrite) {
-  Held held;
+  HeldPod held;
   held.value = 0;
-  EXPECT_EQ(held.ask(), Verdict::idle);
+  EXPECT_EQ(held.ask({.deployment = kDeployment}), Verdict::idle);
   EXPECT_EQ(held.writes, 0);
   EXPECT_EQ(held.delete_pod(), std::nullopt);
-  EXPECT_TRUE(held.hold->is_draining()) << "it must not take work in its grace period";
+  EXPECT_TRUE(held.hold->sends_drain_header()) << "it must not take work in its grace period";
 }
 
-TEST(Hold, TakesOneWriteHoweverLongAndOneMoreToWakeTheController) {
-  Held held;
+TEST(Hold, AZeroFromBeforeTheDrainDoesNotLetThePodGo) {
+  HeldPod held;
+  held.value = 0;
+  held.pass(2s);
+  held.value = 1;
   EXPECT_EQ(held.ask(), Verdict::busy);
-  held.pass(9min);
-  EXPECT_EQ(held.writes, 1);
+}
+
+TEST(Hold, AZeroFromBeforeTheHoldDoesNotGetAHandedOverPodDeleted) {
+  HeldPod held(StringMap{{"hold-for", "10m"}});
   held.value = 0;
   held.pass(1s);
-  EXPECT_EQ(held.writes, 2);
-  EXPECT_EQ(held.ask(), Verdict::idle);
-  EXPECT_EQ(held.delete_pod(), Ending::idle);
+  held.hold->ordered(1, {.deployment = kDeployment}, held.circumstances());
+  held.advance();
+  EXPECT_EQ(held.answer.verdict, Verdict::handed_over);
+  EXPECT_FALSE(held.is_deleted);
 }
 
-TEST(Hold, OnlyAZeroInReplyToTheHeaderAdmits) {
-  Held held;
-  held.hold->ask(false, kNoon, kNoon, kStart);
-  held.hold->probed({.value = 0, .began = kStart, .with_header = false});
-  EXPECT_EQ(held.hold->answer(kStart, kStart), Verdict::busy);
-  held.hold->probed({.value = 0, .began = kStart, .with_header = true});
-  EXPECT_EQ(held.hold->answer(kStart, kStart), Verdict::idle);
-}
-
-TEST(Hold, AZeroFromAnEarlierDrainDoesNotStandForTheNext) {
-  Held held;
+TEST(Hold, AfterALateHandOverThePodOutlastsTheControllersNextDeletion) {
+  HeldPod held;
+  held.hold->ordered(1, {.deployment = kDeployment}, held.circumstances());
+  held.hold->advance(held.circumstances());
+  held.now += 2500ms;
+  held.advance();
   held.value = 0;
-  held.ask();
-  held.hold->call_off(kStart);
-  held.hold->ask(false, kNoon, kNoon, kStart);
-  EXPECT_EQ(held.hold->answer(kStart, kStart), Verdict::busy);
+  held.pass(25s);
+  EXPECT_TRUE(held.pod.is_handed_over() && !held.is_deleted);
+  held.pass(5s);
+  EXPECT_TRUE(held.is_deleted);
 }
 
-TEST(Hold, LapsesAMinuteAfterItWasLastWanted) {
-  Held held;
-  held.ask(true);
-  held.pass(kHoldLease - 1s, false);
-  EXPECT_TRUE(held.hold->is_draining());
-  held.pass(1s, false);
-  EXPECT_FALSE(held.hold->is_draining() || held.pod.state.hold);
-  EXPECT_EQ(held.ending(), Ending::lapsed);
+TEST(Hold, AnEvictedPodThatCannotBeDrainedStaysInItsReplicaSet) {
+  HeldPod evicted(StringMap{{"hold-for", "10m"}}), deleted(StringMap{{"hold-for", "10m"}});
+  EXPECT_EQ(evicted.ask({.evicted = true, .deployment = kDeployment}), Verdict::busy);
+  EXPECT_EQ(deleted.ask({.deployment = kDeployment}), Verdict::handed_over);
 }
 
-TEST(Hold, AControllerThatTheHubDoesNotReadIsWokenToRenewIt) {
-  Held held({.hold_for = 10min, .drain = true}, "StatefulSet");
-  held.ask();
-  held.pass(kHoldLease / 2, false);
-  EXPECT_EQ(held.writes, 2);
+TEST(Hold, AFailedProbeIsNeverAZeroAfterAnAgentsRestartEither) {
+  for (const Outcome failure : {Outcome::timeout, Outcome::unreachable, Outcome::http_error}) {
+    for (const bool restarts : {false, true}) {
+      HeldPod held(StringMap{{"hold-for", "10m"}});
+      held.value = 0;
+      held.pass(5s);
+      held.outcome = failure;
+      if (restarts) held.restart_agent();
+      held.pass(5s);
+      EXPECT_EQ(held.ask(), Verdict::busy);
+      held.pass(50s);
+      EXPECT_FALSE(held.is_deleted);
+      held.pass(12s);
+      EXPECT_TRUE(held.is_deleted);
+      EXPECT_EQ(held.delete_pod(), Ending::unanswered);
+    }
+  }
 }
 
-TEST(Hold, APodThatStopsAnsweringIsHeldWhileItsCostIsKept) {
-  Held held;
-  held.ask();
-  held.failing_since = held.now;
-  held.pass(kPatience - 1s);
+TEST(Hold, APodThatHasLongBeenTooBusyToAnswerIsStillHeld) {
+  HeldPod held;
+  held.outcome = Outcome::timeout;
+  held.pass(5min);
   EXPECT_EQ(held.ask(), Verdict::busy);
-  held.pass(1s);
-  EXPECT_EQ(held.ask(), Verdict::unanswered);
-  EXPECT_EQ(held.delete_pod(), Ending::unanswered);
+}
+
+TEST(Hold, AWorkerThatHasCrashedBesideItsSidecarGoesAtOnce) {
+  HeldPod held;
+  held.pod.containers.push_back({.name = "proxy", .running = true});
+  held.pass(2s);
+  held.outcome = Outcome::unreachable;
+  held.pod.containers.front().running = false;
+  EXPECT_EQ(held.ask(), Verdict::not_running);
+}
+
+TEST(Hold, ASidecarThatHasCrashedEndsNoHold) {
+  HeldPod held;
+  held.pod.containers.push_back({.name = "proxy"});
+  held.outcome = Outcome::timeout;
+  EXPECT_EQ(held.ask(), Verdict::busy);
 }
 
 TEST(Hold, ADeletionThatItWasNotAskedAboutOverridesIt) {
-  Held held;
+  HeldPod held;
   held.ask();
   EXPECT_EQ(held.delete_pod(), Ending::overridden);
 }
 
-TEST(Hold, AProgramWithRoutesIsToldOnceAndResumedEvenByTheNextAgent) {
-  Held held({.hold_for = 10min, .drain_path = "/drain", .resume_path = "/resume"});
-  held.value = 0;
-  EXPECT_EQ(held.ask(), Verdict::busy) << "it has not been told yet";
-  EXPECT_EQ(held.hold->begin_call(held.now), Hold::Call::drain);
-  held.hold->called(Hold::Call::drain, true, held.now);
-  EXPECT_EQ(held.hold->begin_call(held.now), Hold::Call::none);
-  EXPECT_EQ(held.ask(), Verdict::idle);
-
-  held.hold->call_off(held.now);
-  held.store();
-  held.restart();
-  held.pass(kHoldLease, false);
-  EXPECT_EQ(held.hold->begin_call(held.now), Hold::Call::resume);
-  held.hold->called(Hold::Call::resume, true, held.now);
-  held.store();
-  EXPECT_FALSE(held.pod.state.hold);
+TEST(Hold, AnOrderThatReliesOnATurnThatHasEndedDrainsNothing) {
+  HeldPod held;
+  EXPECT_EQ(held.ask({.evicted = true, .continues = true}), std::nullopt);
+  EXPECT_EQ(held.ask({.evicted = true, .claim = "of another hub"}), std::nullopt);
+  EXPECT_FALSE(held.hold->is_draining());
 }
 
-RC_GTEST_PROP(Hold, ABusyPodGoesAtHoldForAndNoSoonerThroughAnyRestarts, ()) {
-  const Duration longest = pick(1, 200) * 1s;
-  Held held({.hold_for = longest, .drain = pick(0, 1) == 1});
-  RC_ASSERT(held.ask() == Verdict::busy);
-  // The controller asks after each write, and now and then of its own accord.
-  for (int seen = held.writes;;) {
-    if (pick(0, 20) == 20) held.restart();
-    held.pass(1s);
-    RC_ASSERT(held.now - kStart <= longest + 2s);
-    const bool asks = std::exchange(seen, held.writes) != held.writes || pick(0, 10) == 10;
-    if (asks && held.ask() != Verdict::busy) break;
-  }
-  RC_ASSERT(held.now - kStart >= longest);
-  RC_ASSERT(held.writes <= 2);
-  RC_ASSERT(held.delete_pod() == Ending::expired);
+TEST(Hold, OutlivesItsPolicyAndRecordsNoQuery) {
+  HeldPod held(StringMap{});
+  held.pod.annotations.clear();
+  held.policy = {.settings = {{"port", "8080"},
+                              {"path", "/stats?token=s3cret"},
+                              {"hold-for", "10m"},
+                              {"drain", "true"},
+                              {"header.Authorization", "s3cret"}}};
+  EXPECT_EQ(held.ask(), Verdict::busy);
+  EXPECT_THAT(*kube::encode_state(held.pod.state), Not(Says("s3cret")));
+  EXPECT_EQ(held.circumstances().settings.path, "/stats?token=s3cret");
+
+  held.policy.reset();
+  held.restart_agent();
+  held.pass(9min);
+  EXPECT_EQ(held.settings.port, 8080);
+  EXPECT_TRUE(held.hold->sends_drain_header() && !held.is_deleted);
+  held.pass(1min + 2s);
+  EXPECT_TRUE(held.is_deleted);
+}
+
+TEST(Hold, ARecordCannotSayWhereToProbeAPodOnTheHostsNetwork) {
+  model::Pod pod = running_pod();
+  pod.host_network = true;
+  pod.state.hold = {.settings = {{"port", "10248"}, {"drain-path", "/stop"}, {"hold-for", "1m"}}};
+  const settings::Settings settings = settings::resolve(pod, nullptr);
+  EXPECT_EQ(std::pair(settings.port, settings.drain_path), std::pair(0, std::string()));
+}
+
+TEST(Hold, GoesOnWithAHoldThatRelease25e6913RecordedAndHandsItOver) {
+  HeldPod held;
+  const std::string text =
+      R"({"v":1,"hold":{"since":"2023-11-15T11:56:00Z","evicted":false,"draining":true,"wakes":0}})";
+  held.pod.state = kube::decode_state({{model::kStateKey, {text, model::Annotation::Writer::podcost}}});
+  held.restart_agent();
+  held.pass(1s);
+  EXPECT_TRUE(held.hold->sends_drain_header());
+  EXPECT_EQ(held.ask({.continues = true, .deployment = kDeployment}), Verdict::handed_over);
+  EXPECT_EQ(held.pod.state.hold->until, kNoon + 6min);
+}
+
+TEST(Hold, ItsRecordIsReadAsItWasWritten) {
+  const model::State state{
+      .hold =
+          model::Hold{kNoon, true, true, 3, kNoon + 1h, {true, true, true}, true, true, 70s, "uid-0", {{"port", "80"}}},
+      .paused = model::PausedHold{kNoon, kNoon + 1h, kNoon + 1s, kNoon, true},
+      .claim = "hub-1"};
+  EXPECT_EQ(kube::decode_state({{model::kStateKey, {*kube::encode_state(state), model::Annotation::Writer::podcost}}}),
+            state);
+}
+
+TEST(Hold, TheKubeletsDeadlineCountsFromThePodsStart) {
+  HeldPod held;
+  held.hold->ordered(1, {.deployment = kDeployment}, held.circumstances());
+  held.hold->advance(held.circumstances());
+  const Json patch = parse_json(kube::annotate(held.pod, {.hand_over = held.hold->record().hand_over}).body);
+  EXPECT_EQ(integer_at(patch, "spec.activeDeadlineSeconds"), 3600 + 600 + 10);
 }
 
 TEST(Hold, IsOnlyForRunningPodsThatAsked) {
-  const settings::Settings asks{.hold_for = 1min};
   std::vector<model::Pod> pods(4, running_pod());
-  EXPECT_TRUE(can_be_held(pods[0], asks));
-  EXPECT_FALSE(can_be_held(pods[0], {}));
+  EXPECT_TRUE(can_be_held(pods[0], 1min));
+  EXPECT_FALSE(can_be_held(pods[0], 0s));
   pods[1].deleting = true;
   pods[2].phase = model::Pod::Phase::pending;
   pods[3].containers[0].running = false;
-  for (size_t i = 1; i < pods.size(); ++i) EXPECT_FALSE(can_be_held(pods[i], asks)) << i;
+  for (size_t i = 1; i < pods.size(); ++i) EXPECT_FALSE(can_be_held(pods[i], 1min)) << i;
 }
 
 }  // namespace
