@@ -72,7 +72,9 @@ class Publication {
   bool is_at_rest() const { return !is_due() && !pressing_ && !mark_ && !duties_.state.protected_since; }
   // A write is wanted, and the last was refused.
   bool is_refused() const { return (is_due() && lane(Lane::routine).refusals > 0) || is_pressing_refused(); }
-  bool is_pressing_refused() const { return pressing_ && lane(Lane::pressing).refusals > 0; }
+  bool is_pressing_refused() const {
+    return pressing_ && lane(Lane::pressing).refusals > 0 && !lane(Lane::pressing).in_flight;
+  }
   // For how long the pod has had a protection that it should not have.
   Duration overdue(Instant now) const { return now - overdue_since_.value_or(now); }
   // The cost that a routine write is bringing.

@@ -11,6 +11,11 @@ constexpr Duration kHealthTimeout = 3s;
 // Longer than anybody asks about, and than a refused controller takes to be nudged.
 constexpr Duration kMemory = 2min;
 
+const model::Selector& agent_selector() {
+  static const model::Selector kSelector = *model::Selector::parse(protocol::kAgentSelector);
+  return kSelector;
+}
+
 }  // namespace
 
 Agents::Agents(kube::Api& api, const Options& options, const PodCache& pods)
@@ -18,13 +23,20 @@ Agents::Agents(kube::Api& api, const Options& options, const PodCache& pods)
   timer_.every(1s, [this] { tick(); });
 }
 
+void Agents::pod_changed(const model::Pod& pod) {
+  if (pod.ns != api_.own_namespace()) return;
+  stale_ = true;
+  // An agent can come and go between two ticks.
+  if (pod.ready && pod.active() && agent_selector().matches(pod.labels) && !down_.contains(pod.uid))
+    last_up_[pod.node] = Clock::now();
+}
+
 // Only pods in podcost's own namespace count, since they are sent the hub's token.
 const std::map<std::string, Agents::Endpoint>& Agents::endpoints() {
   if (!std::exchange(stale_, false)) return endpoints_;
-  static const model::Selector kSelector = *model::Selector::parse(protocol::kAgentSelector);
   endpoints_.clear();
   for (const model::Pod* pod : pods_.in_namespace(api_.own_namespace())) {
-    if (!kSelector.matches(pod->labels) || pod->node.empty() || endpoints_[pod->node].ready) continue;
+    if (!agent_selector().matches(pod->labels) || pod->node.empty() || endpoints_[pod->node].ready) continue;
     endpoints_[pod->node] = {pod->uid, "http://" + host_port(pod->ip, protocol::agent_port(*pod)),
                              pod->ready && is_ip_address(pod->ip)};
   }

@@ -19,7 +19,7 @@ class Agents {
 
   Agents(kube::Api& api, const Options& options, const PodCache& pods);
 
-  void pod_changed(const model::Pod& pod) { stale_ = stale_ || pod.ns == api_.own_namespace(); }
+  void pod_changed(const model::Pod& pod);
   // False if the node has no Ready agent, or its agent has failed a request and then a check of its health.
   bool is_up(const std::string& node);
   // For how long it has been down, or has turned this hub away. The time for which the hub had no watch does not count.

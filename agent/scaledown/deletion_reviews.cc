@@ -22,6 +22,8 @@ constexpr Duration kProbeWaitBeforeHandOver = 250ms;
 constexpr Duration kTravelTime = 150ms;
 // How long a review waits for policies, or for others' turns to be settled, and how often it looks.
 constexpr Duration kLongestWait = 1500ms, kLookInterval = 50ms;
+// So many refusals in a row show that the asker has been waiting, and has not met separate hiccups.
+constexpr int kFewestUndecided = 5;
 
 std::string busy_message(const model::Pod& pod, const HoldView& hold) {
   return fmt::format("pod {} is busy{}{}; its deletion is held since {}, until {} at most", pod.key(),
@@ -71,7 +73,7 @@ void DeletionReviews::start(Review& review, Moment at) {
   }
   // A budget that counts held pods as healthy allows too much, also to pods that podcost does not hold.
   const auto is_neighbour = [&](const model::Pod* other) { return other->ns == pod.ns; };
-  const bool may_break_budget = request.evicted && !request.holdable && pod.active() && !pod.state.hold &&
+  const bool may_break_budget = request.evicted && !request.holdable && pod.active() &&
                                 pod.phase == model::Pod::Phase::running &&
                                 std::ranges::any_of(cluster_.held(), is_neighbour);
   if (!request.holdable && !may_break_budget) return admit(review, review.if_not_held, at.now);
@@ -200,10 +202,10 @@ void DeletionReviews::agent_answered(uint64_t number, Action action, const std::
     steps_.warnings.push_back(fmt::format("{} is not held: {}", pod.key(), printable(answer->error, 300)));
     return admit(review, Decision::unrecorded, at.now);
   }
+  undecided_.erase(pod.uid);
   if (action == Action::claim) return;  // the watch decides it
   if (!answer->verdict || !answer->hold) return refuse_undecided(review, at);
 
-  undecided_.erase(pod.uid);
   const Verdict verdict = *answer->verdict;
   if (verdict == Verdict::busy || verdict == Verdict::handed_over)
     return refuse_as_busy(review, verdict, *answer->hold, at);
@@ -228,6 +230,7 @@ void DeletionReviews::refuse_for_no_turn(Review& review, std::span<const Peer> p
   const DeletionRequest& request = review.request;
   std::string refusal =
       fmt::format("pod {} may be busy, and waits its turn: {}", request.pod.key(), review.turn.reason);
+  undecided_.erase(request.pod.uid);
   const model::Pod* next = nullptr;
   for (const Peer& peer : peers) {
     if (peer.status != Status::held) continue;
@@ -251,12 +254,13 @@ void DeletionReviews::refuse_undecided(Review& review, Moment at) {
   if (!review.request.holdable) return admit(review, review.if_not_held, at.now);
   Undecided& undecided = undecided_.try_emplace(pod.uid, Undecided{at.wall}).first->second;
   undecided.last = at.now;
+  const bool has_waited = pod.state.hold || ++undecided.refusals >= kFewestUndecided;
   const HoldView hold = view_of(pod.state.hold.value_or(model::Hold{undecided.since}), review.hold_for);
   if (pod.is_handed_over() && !review.request.evicted) {
     return finish(review,
                   {.decision = Decision::handed_over, .refusal = busy_message(pod, hold), .as_not_found = true});
   }
-  if (at.wall > hold.until && review.turn.may_go) return admit(review, Decision::expired, at.now);
+  if (has_waited && at.wall > hold.until && review.turn.may_go) return admit(review, Decision::expired, at.now);
   finish(review,
          {.decision = Decision::undecided,
           .refusal = fmt::format("pod {} may be busy, and podcost's agent on {} cannot say yet; its deletion is held "

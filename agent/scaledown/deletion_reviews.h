@@ -50,6 +50,7 @@ class DeletionReviews {
   struct Undecided {
     WallTime since;
     Instant last;
+    int refusals = 0;
   };
 
   void start(Review& review, Moment at);

@@ -131,11 +131,15 @@ void Hold::ask(const HoldOrder& order, const Circumstances& now) {
   }
   hold.resuming.reset();
   record.draining = record.drain.is_possible() && (record.draining || instant < hold.ends);
+  // It was let go and is still here, so somebody else refuses its eviction. Handing it over would get round that.
+  const bool is_refused_by_others = order.evicted && hold.let_go && record.draining;
+  hold.stays_in_place = hold.stays_in_place || is_refused_by_others;
+  if (hold.stays_in_place) hold.deployment.reset();
   // An evictor may give up, so a pod that keeps taking work stays where it is.
-  const bool may_leave = !terms_.in_place_only && !hold.hand_over_refused && (!order.evicted || record.draining);
+  const bool may_leave = !terms_.in_place_only && !hold.stays_in_place && (!order.evicted || record.draining);
   if (may_leave && order.deployment) hold.deployment = order.deployment;
   // A program that is drained through its own route does not resume by itself, so the next agent must know first.
-  if (hold.is_recorded || (record.draining && record.drain.call)) record_hold(now);
+  if (hold.is_recorded || is_refused_by_others || (record.draining && record.drain.call)) record_hold(now);
   wants_probe_ = !now.pod.state.hold || (record.evicted && !record.draining);
 }
 
@@ -152,7 +156,7 @@ void Hold::record_hold(const Circumstances& now) {
 
 void Hold::hand_over_was_refused() {
   if (!active_) return;
-  active_->hand_over_refused = true;
+  active_->stays_in_place = true;
   active_->deployment.reset();
   active_->record.handed_over_from.clear();
 }
@@ -251,7 +255,8 @@ bool Hold::stays_idle(Instant probed_since) const {
 Verdict Hold::verdict(Instant probed_since, const Circumstances& now) const {
   const Instant instant = now.at.now;
   if (stays_idle(is_draining() ? std::min(probed_since, instant - kLastingProbe) : probed_since)) return Verdict::idle;
-  if (work_.is_failing() && worker_has_stopped(now.pod, now.settings.port)) return Verdict::not_running;
+  if (work_.is_failing() && worker_has_stopped(now.pod, now.settings.port, work_.is_unreachable()))
+    return Verdict::not_running;
   if (instant >= active_->ends) return Verdict::expired;
   if (work_.is_failing() && work_.silent_for(active_->began, instant) >= terms_.failure_hold)
     return Verdict::unanswered;
@@ -300,7 +305,8 @@ std::optional<HoldAnswer> Hold::answer_ask(const Reply& reply, const Circumstanc
   }
   // A 0 that does not count yet is followed by one that does, as soon as the program has been told to drain.
   const bool is_found_busy = work_.probe_since(reply.asked) != nullptr && !work_.is_idle();
-  const bool needs_no_probe = is_leaving_replica_set() || (now.pod.state.hold && !work_.is_idle());
+  const bool needs_no_probe =
+      is_leaving_replica_set() || (now.pod.state.hold && !work_.is_idle() && (is_draining() || !hold.record.evicted));
   if (!is_found_busy && !needs_no_probe && instant < reply.probe_by) return std::nullopt;
 
   hold.let_go.reset();
@@ -356,7 +362,8 @@ void Hold::keep_or_lapse(const Circumstances& now) {
     if (!is_unwritten && quiet >= (must_be_woken ? kWakeInterval : lease() - kWakeInterval)) wake_controller(instant);
   }
   // A deletion that somebody else goes on refusing must not keep the pod from its work for ever.
-  const Instant done = record.evicted && !record.watched ? hold.ends : hold.done_since.value_or(instant);
+  const Instant done =
+      record.evicted && !(record.watched && record.draining) ? hold.ends : hold.done_since.value_or(instant);
   if (instant - hold.renewed_at >= lease() || (hold.is_recorded && instant - done >= lease()))
     call_off(Ending::lapsed, instant);
 }

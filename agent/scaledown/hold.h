@@ -96,7 +96,7 @@ class Hold {
     bool is_recorded = false;  // or is to be. An idle pod goes with no write.
     std::optional<Instant> unwritten_since;
     std::optional<model::Owner> deployment;  // to hand the pod over to
-    bool hand_over_refused = false;
+    bool stays_in_place = false;
     Instant controller_may_retry_until = kLongAgo;  // the pod is not deleted before
     bool may_have_been_called = false;              // drain-path, and resume-path has not succeeded since
     std::optional<Instant> called_at;               // when drain-path last succeeded

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "agent/scaledown/hold_order.h"
+
 namespace podcost::scaledown {
 
 HoldClock start_clock(const std::optional<model::PausedHold>& paused, Duration hold_for, bool evicted, WallTime wall) {
@@ -14,7 +16,7 @@ HoldClock start_clock(const std::optional<model::PausedHold>& paused, Duration h
   // The evictor was waiting all along, so the clock ran on. But a pod that had finished its work took more only because
   // the drain ended too soon, and it gets until the evictor's next try for that.
   const auto pace = std::max(0s, wall - *paused->last_evicted);
-  const WallTime until = paused->was_idle ? std::max(paused->until, wall + pace) : paused->until;
+  const WallTime until = paused->was_idle && pace >= kHoldLease ? std::max(paused->until, wall + pace) : paused->until;
   return {paused->since, std::min(until, wall + length), pace};
 }
 

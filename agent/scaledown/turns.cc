@@ -33,7 +33,7 @@ Turn turn_under_budget(const DeletionRequest& request, const model::DisruptionBu
   const int64_t others =
       count(peers, [&](const Peer& peer) { return is_healthy(peer) && !budget.disrupted.contains(peer.pod->name); });
   const std::string reason = fmt::format("its disruption budget {} lets no more pods stop working", budget.name);
-  if (pod.state.hold)
+  if (pod.state.hold && request.holdable)
     return {Kind::own, reason, pod.state.hold->draining || !pod.ready || others >= budget.desired_healthy};
   if (!request.holdable && count(peers, works) == std::ssize(peers)) return {Kind::admit};
   if (!pod.ready && (budget.unready_may_go || (budget.desired_healthy > 0 && others >= budget.desired_healthy)))
@@ -69,7 +69,10 @@ Turn turn_for_eviction(const DeletionRequest& request, const Facts& facts, std::
 Turn turn_in_replica_set(const DeletionRequest& request, const Facts& facts, std::span<const Peer> peers,
                          bool has_claim) {
   const int64_t surplus = std::ssize(peers) + 1 - *facts.replicas;
-  const int64_t stopped = std::ssize(peers) - count(peers, works);
+  // Nothing deletes a pod that is held for an evictor, so it does not stand in for one of the surplus.
+  const int64_t stopped = count(peers, [](const Peer& peer) {
+    return peer.status == Status::held ? !peer.pod->state.hold->evicted : !works(peer);
+  });
   if (request.pod.state.hold) return {.kind = Kind::own, .watched = request.by_kubernetes || surplus > 0};
   // In its first round a ReplicaSet asks for just as many pods as have to go, though not for those that are held
   // already. In a later round it may pick others, because its watch is behind what another hub has done.

@@ -22,6 +22,7 @@ class Work {
   const Probe* probe_since(Instant time) const { return last_ && ended_ >= time ? &*last_ : nullptr; }
   bool is_idle() const { return last_ && !failing_since_ && last_->value <= 0; }
   bool is_failing() const { return failing_since_.has_value(); }
+  bool is_unreachable() const { return last_ && last_->outcome == probes::Outcome::unreachable; }
   // Of the last probe that succeeded.
   std::optional<double> last_value() const { return last_value_; }
 
@@ -40,7 +41,7 @@ class Work {
 };
 
 // Whether the container that does the work has stopped, although a sidecar may run. That is the first container, or
-// one that declares the probe's port. If none declares it, it may be any.
-bool worker_has_stopped(const model::Pod& pod, int port);
+// one that declares the probe's port. If none declares it, and nothing listens there, it may be any.
+bool worker_has_stopped(const model::Pod& pod, int port, bool port_is_closed);
 
 }  // namespace podcost::scaledown

@@ -12,6 +12,7 @@ namespace {
 
 constexpr const char* kNeedsPort = "has no effect without podcost.dev/port";
 constexpr const char* kNeedsValue = "has no effect without podcost.dev/port or podcost.dev/expression";
+constexpr const char* kRecordedLimit = "limits.holdFor";
 
 class Resolver : Sources {
  public:
@@ -167,9 +168,15 @@ class Resolver : Sources {
     // A pod can opt out of its policy's hold with 0s.
     result_.hold_for = read("hold-for", [](auto text) { return parse_span(text, 0s, kLongestSpan); }).value_or(0s);
     result_.hold_for_is_annotated = annotated("hold-for");
-    if (policy_ != nullptr && policy_->longest_hold && *policy_->longest_hold < result_.hold_for) {
-      result_.hold_for = *policy_->longest_hold;
-      note_limit("hold-for", format_duration(result_.hold_for));
+    // A hold keeps the limit that it began under.
+    const auto& held = pod_.state.hold;
+    const bool is_held = held && held->until;
+    result_.hold_limit = is_held              ? parse_duration(value_of(held->settings, kRecordedLimit))
+                         : policy_ != nullptr ? policy_->longest_hold
+                                              : std::nullopt;
+    if (result_.hold_limit && *result_.hold_limit < result_.hold_for) {
+      result_.hold_for = *result_.hold_limit;
+      note_limit("hold-for", format_duration(result_.hold_for), is_held ? "the pod's hold" : "");
     }
     if (longest < result_.hold_for) {
       result_.hold_for = longest;
@@ -253,6 +260,7 @@ StringMap needed_by_hold(const Settings& settings, bool handed_over) {
                                               "timeout",  "keep-alive", "expression", "default-cost",
                                               "hold-for", "drain",      "drain-path", "resume-path"};
   StringMap needed{{"enabled", "true"}};
+  if (settings.hold_limit) needed[kRecordedLimit] = format_duration(*settings.hold_limit);
   for (const Origin& origin : settings.origins) {
     // Removing the annotation hold-for calls off a hold in place.
     const bool can_be_removed = origin.key == "hold-for" && !handed_over && settings.hold_for_is_annotated;

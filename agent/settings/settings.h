@@ -55,7 +55,8 @@ struct Settings {
   Duration protect_for = 6h;
   std::vector<std::pair<std::string, probes::Expression>> metrics;
 
-  Duration hold_for{};  // 0 if its deletion is never put off
+  Duration hold_for{};                 // 0 if its deletion is never put off
+  std::optional<Duration> hold_limit;  // of its policy
   bool hold_for_is_annotated = false;
   bool drain = false;  // the program obeys the drain header
   std::string drain_path;

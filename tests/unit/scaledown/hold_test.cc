@@ -124,6 +124,13 @@ TEST(Hold, AnEvictedPodThatCannotBeDrainedStaysInItsReplicaSet) {
   EXPECT_EQ(deleted.ask({.deployment = kDeployment}), Verdict::handed_over);
 }
 
+TEST(Hold, AnEvictorsNextTryGetsAPodThatHasJustTurnedIdle) {
+  HeldPod held(StringMap{{"hold-for", "10m"}});
+  EXPECT_EQ(held.ask({.evicted = true}), Verdict::busy);
+  held.value = 0;
+  EXPECT_EQ(held.ask({.evicted = true}), Verdict::idle);
+}
+
 TEST(Hold, AFailedProbeIsNeverAZeroAfterAnAgentsRestartEither) {
   for (const Outcome failure : {Outcome::timeout, Outcome::unreachable, Outcome::http_error}) {
     for (const bool restarts : {false, true}) {
@@ -162,6 +169,7 @@ TEST(Hold, AWorkerThatHasCrashedBesideItsSidecarGoesAtOnce) {
 TEST(Hold, ASidecarThatHasCrashedEndsNoHold) {
   HeldPod held;
   held.pod.containers.push_back({.name = "proxy"});
+  held.pod.containers.front().ports.clear();
   held.outcome = Outcome::timeout;
   EXPECT_EQ(held.ask(), Verdict::busy);
 }
@@ -198,6 +206,29 @@ TEST(Hold, OutlivesItsPolicyAndRecordsNoQuery) {
   EXPECT_TRUE(held.hold->sends_drain_header() && !held.is_deleted);
   held.pass(1min + 2s);
   EXPECT_TRUE(held.is_deleted);
+}
+
+TEST(Hold, KeepsThePolicysLimitThatItBeganUnder) {
+  HeldPod held;
+  held.policy = {.longest_hold = 5min};
+  held.ask();
+  held.policy->longest_hold = 1s;
+  held.pass(2min);
+  held.policy.reset();
+  held.pass(2min + 58s);
+  EXPECT_FALSE(held.is_deleted);
+  held.pass(4s);
+  EXPECT_TRUE(held.is_deleted);
+}
+
+TEST(Hold, AnIdlePodWhoseEvictionOthersRefuseIsNeitherHandedOverNorDrainedForEver) {
+  HeldPod held;
+  held.value = 0;
+  for (const Instant end = held.now + 12min; held.now < end; held.pass(5s)) {
+    held.ask({.evicted = true, .deployment = kDeployment});
+    ASSERT_FALSE(held.pod.is_handed_over() || held.is_deleted);
+  }
+  EXPECT_FALSE(held.hold->is_draining());
 }
 
 TEST(Hold, ARecordCannotSayWhereToProbeAPodOnTheHostsNetwork) {

@@ -88,6 +88,13 @@ TEST(Turns, AReplicaSetHoldsNoMoreThanItsSurplus) {
   EXPECT_EQ(asked.turn(), TurnKind::none);
 }
 
+TEST(Turns, APodThatIsHeldForAnEvictorKeepsNoScaleInWaiting) {
+  AskedFor asked(5, false);
+  asked.facts.replicas = 4;
+  asked.hold(1, true);
+  EXPECT_EQ(asked.turn(true), TurnKind::contested);
+}
+
 TEST(Turns, AControllerThatHasNotSeenAHandOverGetsNoFurtherPod) {
   AskedFor asked(3, false);
   asked.facts = {.replicas = 3, .deployment = model::Deployment{}};
