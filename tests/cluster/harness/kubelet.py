@@ -123,11 +123,14 @@ class Node:
             self.release(uid)
 
     def _run(self) -> None:
+        last_error = ""
         while not self._stopped.is_set():
             try:
                 self._follow()
             except (OSError, http.client.HTTPException, ApiError) as error:  # a test may have killed the API server
-                print(f"kubelet of {self.name}: {error!r}")
+                if repr(error) != last_error:
+                    print(f"kubelet of {self.name}: {error!r}")
+                last_error = repr(error)
             self._stopped.wait(0.2)
 
     def _follow(self) -> None:

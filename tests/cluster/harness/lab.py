@@ -6,12 +6,15 @@ import shlex
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import yaml
+
+from . import wait
 
 if "PODCOST_LAB" not in os.environ:
     raise RuntimeError("these tests need a lab: start them with tests/cluster/run")
@@ -83,9 +86,66 @@ def signal_api_server(number: int = signal.SIGKILL) -> None:
 
 
 @contextmanager
+def api_server_away() -> Iterator[None]:
+    """For exclusive tests: it is killed, and started again only afterwards."""
+    marker = DIR / "apiserver.away"
+    marker.touch()
+    try:
+        signal_api_server()
+        yield
+    finally:
+        marker.unlink()
+
+
+def restart_controllers() -> None:
+    """After an outage of the API server, the old controller-manager's watches can lag for a minute."""
+    pid_file = DIR / "controller-manager.pid"
+    old = pid_file.read_text()
+    os.kill(int(old), signal.SIGKILL)
+    wait.until(lambda: pid_file.read_text() not in ("", old), "a new controller-manager")
+
+
+def set_controller_rate(default: bool) -> None:
+    """Kubernetes' default of 20 requests a second, or the lab's 500. A change restarts the controller-manager."""
+    marker = DIR / "controller-manager.default-rate"
+    with lock("controller-manager"):
+        if marker.exists() == default:
+            return
+        if default:
+            marker.touch()
+        else:
+            marker.unlink()
+        restart_controllers()
+
+
+@contextmanager
 def lock(name: str, shared: bool = False) -> Iterator[None]:
     with open(DIR / f"{name}.lock", "w") as file:
         fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
+
+
+def is_locked(name: str) -> bool:
+    with open(DIR / f"{name}.lock", "w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+@contextmanager
+def turn(group: str | None) -> Iterator[None]:
+    """Tests of one group run side by side, and never beside those of another. With no group, a test runs alone."""
+    with lock("turn", shared=group is not None), ExitStack() as joined:
+        # Polled, so that a group which has begun runs to its end: each change of group restarts processes.
+        while group is not None:
+            with lock("groups"):
+                others = {file.stem for file in DIR.glob("group-*.lock")} - {f"group-{group}"}
+                if not any(map(is_locked, others)):
+                    joined.enter_context(lock(f"group-{group}", shared=True))
+                    break
+            time.sleep(0.2)
         yield
 
 
