@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import lab, wait  # noqa: E402
+from harness import lab, shared_hubs, wait  # noqa: E402
 from harness.api import Api  # noqa: E402
 from harness.audit import Audit  # noqa: E402
 
@@ -25,14 +25,41 @@ def is_exclusive(item):
     return item.get_closest_marker("exclusive") is not None
 
 
+def needs_of(item):
+    """What a test needs of the whole cluster: the shared hubs, and the controllers' default request rate."""
+    return "hubs" in item.fixturenames, item.get_closest_marker("default_rate") is not None
+
+
 def pytest_collection_modifyitems(items):
-    items.sort(key=is_exclusive)
+    items.sort(key=lambda item: (is_exclusive(item), needs_of(item)))
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_protocol(item):
-    with lab.lock("turn", shared=not is_exclusive(item)):
+    with lab.turn(None if is_exclusive(item) else "hubs={}-default-rate={}".format(*needs_of(item))):
         yield
+
+
+def arrange_cluster(hubs=False, default_rate=False):
+    lab.set_controller_rate(default_rate)
+    if not hubs:
+        shared_hubs.stop()
+
+
+@pytest.fixture(autouse=True)
+def arranged_cluster(request):
+    arrange_cluster(*needs_of(request.node))
+
+
+def restore_cluster(session):
+    """Before a run too, since an earlier run in this lab may have been killed."""
+    if not hasattr(session.config, "workerinput"):
+        with lab.turn(None):
+            arrange_cluster()
+
+
+def pytest_sessionstart(session):
+    restore_cluster(session)
 
 
 def refuse_skip_in_ci(report):
@@ -77,6 +104,11 @@ def pytest_runtest_logreport(report):
 def pytest_sessionfinish(session):
     if session.exitstatus == pytest.ExitCode.TESTS_FAILED and 0 < len(timed_out) == session.testsfailed:
         session.exitstatus = os.EX_TEMPFAIL
+    try:
+        restore_cluster(session)
+    except AssertionError as error:
+        print(f"\n{error}")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness import chart, lab
+from harness import chart, lab, shared_hubs
+from harness.hub_hold import Scene
 from harness.simulation import Simulation
 
 
@@ -23,3 +24,18 @@ def sim(api, installed, tmp_path):
 def node(sim):
     """One simulated node."""
     return sim.node()
+
+
+@pytest.fixture
+def scene(api, installed, tmp_path):
+    """As `sim`, with what tests of the hold need."""
+    with Scene(api, tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def hubs(installed):
+    """Two hubs behind the chart's webhooks and APIService, shared with the tests that run beside this one."""
+    shared = shared_hubs.start()
+    yield shared
+    shared.check()

@@ -7,8 +7,8 @@ import pytest
 from harness import lab, wait
 from harness.audit import Audit
 from harness.cgroup_files import MIB, CgroupFiles
-from harness.hub import Installation
-from harness.hub_hold import HELD, evict, hold_of
+from harness.hub_hold import HELD, evict, hold_of, is_handed_over
+from harness.jobs import Crew
 from harness.simulation import AMPLE_BUDGET
 from harness.workloads import NODE_USAGES, probed, settings
 
@@ -137,25 +137,43 @@ def test_a_team_reads_a_trials_measurements_with_one_binding_and_no_other_namesp
     assert audit.writes(node=node.name) == []
 
 
-@pytest.mark.exclusive  # a cluster has one webhook
-def test_the_hub_counts_what_the_gate_and_the_hold_have_saved(sim, node):
-    hub = Installation(sim).with_gate()
+def test_the_hubs_count_what_the_gate_and_the_hold_have_saved(sim, node, hubs):
     agent = sim.agent(node, "--hub", "--hold")
     deployment = sim.deployment("web", 4, HELD | settings(publish="OnScaleDown"))
     pods = deployment.await_pods(4)
     serve(agent, pods, [0, 40, 60, 100])
     own = {"namespace": sim.namespace, **WEB}
-    hub.await_metric("podcost_gate_saved_cost_total", 0, **own)
+    hubs.await_sum("podcost_gate_saved_cost_total", 0, **own)
     deployment.scale(3)
-    hub.await_metric("podcost_gate_saved_cost_total", 50, **own)
+    hubs.await_sum("podcost_gate_saved_cost_total", 50, **own)
 
     deployment.set_replicas(2)
     wait.until(lambda: hold_of(pods[1].get()), "the hold")
     pods[1].serve(0)
     deployment.await_pods(2)
-    hub.await_metric("podcost_hold_saved_cost_total", 40, **own)
+    hubs.await_sum("podcost_hold_saved_cost_total", 40, **own)
     items = await_history(User(sim), 2)
     assert [(items[pod.name]["heldSeconds"] is not None, items[pod.name]["lostCost"]) for pod in pods[:2]] == [
         (False, 0),
         (True, 0),
     ]
+    assert {(item["kind"], item["workload"]) for item in items.values()} == {("Deployment", "web")}
+
+
+@pytest.mark.parametrize("cause", ["deletion", "eviction"])
+def test_a_handed_over_pod_is_recorded_and_counted_under_its_deployment(scene, hubs, cause):
+    scene.staff(1)
+    deployment = scene.workers(1, crew := Crew(), name="web")
+    (pod,) = deployment.pods()
+    if cause == "eviction":
+        assert evict(pod)
+    else:
+        deployment.set_replicas(0)
+    draining = crew.await_draining(1)
+    wait.until(lambda: is_handed_over(pod.get()), "the hand-over")
+    crew.finish(draining)
+    item = await_history(User(scene), 1, "deployment/web")[pod.name]
+    assert [item[key] for key in ("kind", "workload", "cause", "lostCost")] == ["Deployment", "web", cause, 0]
+    own = {"namespace": scene.namespace, **WEB}
+    scene.agents[0].await_metric("podcost_deletions_total", 1, cause=cause, state="idle", **own)
+    hubs.await_sum("podcost_hold_saved_cost_total", 1, **own)

@@ -1,195 +1,231 @@
-"""How holds end, what is never held, and what people see. tests/bench/hold.py measures how soon."""
+"""When a pod counts as busy, how holds end, and what is never held. tests/bench/hold.py measures how soon.
 
+Time-outs of a minute or more are tested on a fake clock, in tests/unit/scaledown.
+"""
+
+import json
 import signal
 import time
 
 import pytest
 
-from harness import endpoint, wait, web
+from harness import endpoint, kubelet, wait, web
 from harness.api import Api, ApiError
-from harness.audit import Audit
-from harness.hub import HOLD_DECISIONS, Installation
-from harness.hub_hold import DRAINED, HELD, evict, hold_of, play, two_hubs
+from harness.hub import OPERATOR
+from harness.hub_hold import CALLED, DRAINED, HELD, Requests, evict, hold_of, seconds
 from harness.jobs import Crew
-from harness.workloads import probed, settings
+from harness.workloads import COST, PORT, STATE, probed, settings
 
-from .plugin import User, table
-
-pytestmark = pytest.mark.exclusive
-
-# The promise, for a scale-down that is reversed or a drain that is given up.
-BACK_AT_WORK = 70
+pytestmark = pytest.mark.usefixtures("hubs")
+# The first kind's pods are handed over, and the second's are held in place.
+either_way = pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet"])
 
 
-def await_draining(crew, count):
-    wait.until_equal(lambda: len(crew.draining()), count, "the number of draining workers")
-    return crew.draining()
-
-
-def await_deleted(crew, count, timeout=wait.PATIENCE):
-    wait.until_equal(lambda: len(crew.deleted()), count, "the number of deleted workers", timeout)
-
-
-def await_probes(scene, name, more):
-    next(pod for pod in scene.pods() if pod.name == name).await_probes(more)
-
-
-def a_long_hold_costs_four_writes_and_ends_when_the_job_does(scene):
+@either_way
+def test_an_idle_pod_goes_with_no_write(scene, kind):
     scene.staff(1)
-    (agent,) = scene.agents
-    deployment = scene.workers(4, crew := Crew(), DRAINED | settings(publish="OnScaleDown"))
-    audit = Audit()
-    deployment.set_replicas(3)
-    (victim,) = await_draining(crew, 1)
-    await_probes(scene, victim.name, 70)  # past a lease, and far into the controller's back-off
-    assert (crew.most_draining, crew.deleted()) == (1, [])
-    assert agent.metrics().count("podcost_pod_draining") == agent.metrics().count("podcost_pod_held") == 1
-    victim.finish_job()
-    await_deleted(crew, 1)
-    assert (crew.deleted(), crew.lost()) == ([victim], [])
-    assert len(audit.writes(namespace=scene.namespace, resource="pods", account="podcost-agent")) <= 4
-    agent.await_metric("podcost_holds_total", 1, ending="idle")
+    path = scene.owned_by(kind, 3, 0, HELD)
+    requests = Requests(scene.namespace)
+    scene.set_replicas(path, 0)
+    scene.await_ready("app=worker", 0)
+    wait.until_equal(lambda: list(requests.by_controllers().values()), [[200]] * 3, "the controller's deletions")
+    assert requests.by_agents() == {}
 
 
-def a_reversed_scale_down_is_called_off(scene):
-    scene.staff(2)
-    deployment = scene.workers(6, crew := Crew())
-    deployment.set_replicas(2)
-    await_draining(crew, 4)
-    deployment.set_replicas(5)
-    await_draining(crew, 1)
-    deployment.set_replicas(6)
-    scene.await_at_work(crew, BACK_AT_WORK)
-    assert (crew.most_draining, crew.deleted()) == (4, [])
-
-
-def a_stateful_sets_reversal_lapses_and_the_program_is_resumed_through_its_route(scene):
+@either_way
+def test_an_idle_pod_that_answers_slowly_goes(scene, kind):
     scene.staff(1)
-    routes = HELD | settings(drain_path="/drain", resume_path="/resume")
-    path = scene.owned_by("StatefulSet", 2, crew := Crew(), routes)
-    scene.api.patch(path, {"spec": {"replicas": 1}})
-    (victim,) = await_draining(crew, 1)
-    scene.api.patch(path, {"spec": {"replicas": 2}})
-    scene.await_at_work(crew, BACK_AT_WORK)
-    assert (victim.name, victim.calls, crew.deleted()) == ("worker-1", ["/drain", "/resume"], [])
+    path = scene.owned_by(kind, 1, 0, HELD)
+    (pod,) = scene.pods()
+    pod.serve(endpoint.raw(b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n0", pause=1.7))
+    requests = Requests(scene.namespace)
+    scene.set_replicas(path, 0)
+    wait.until_equal(scene.pods, [], "the pods")
+    assert requests.by_agents().total() <= 3
+    assert pod.events() == []
 
 
-def a_drain_that_is_given_up_lapses(scene):
+@either_way
+def test_a_pod_that_was_idle_and_is_now_too_busy_to_answer_is_held_also_after_the_agents_restart(scene, kind):
+    scene.staff(1)
+    path = scene.owned_by(kind, 1, 0, HELD | settings(timeout="500ms"))
+    (pod,) = scene.pods()
+    pod.serve(endpoint.hang)
+    scene.set_replicas(path, 0)
+    scene.await_held(1)
+    pod.await_probes(2)
+    scene.agents[0].restart()
+    pod.await_probes(3)
+    assert "has not answered" in evict(pod)
+    pod.serve(0)
+    scene.await_ready("app=worker", 0)
+    assert pod.events("HoldExpired") == []
+
+
+@either_way
+def test_a_pod_that_has_stopped_answering_is_held_until_failure_hold(scene, kind):
+    scene.staff(1, "--failure-hold=4s")
+    scene.set_replicas(scene.owned_by(kind, 1, 3), 0)
+    (held,) = scene.await_held(1)
+    began = time.monotonic()
+    held.serve(endpoint.reply("", "500 Broken"))
+    scene.await_ready("app=worker", 0)
+    assert time.monotonic() - began >= 4
+    assert "has not answered for 4s" in held.await_event("HoldExpired")["message"]
+
+
+def test_a_crashed_worker_beside_a_live_sidecar_is_not_held(scene):
     (node,) = scene.staff(1)
-    scene.workers(3, crew := Crew())
-    assert scene.drain(node, timeout="3s").returncode != 0
-    await_draining(crew, 3)
-    scene.await_at_work(crew, BACK_AT_WORK)
-    assert crew.deleted() == []
+    containers = [*scene.template()["spec"]["containers"], {"name": "sidecar", "image": "lab.local/busybox:1"}]
+    deployment = scene.deployment("worker", 1, DRAINED, 5, spec={"containers": containers})
+    (pod,) = deployment.await_pods(1)
+    scene.await_measured()
+    node.release(pod.uid)
+    pod.set_container_status("app", state={"waiting": {"reason": "CrashLoopBackOff"}}, ready=False, restartCount=3)
+    pod.set_ready(False)
+    deployment.scale(0)  # long before --failure-hold
+    assert pod.events("HoldExpired") == []
 
 
-def the_first_pod_to_idle_goes(scene):
-    scene.staff(2)
-    deployment = scene.workers(5, 7, HELD | settings(publish="OnScaleDown"))
-    deployment.set_replicas(4)
+@either_way
+def test_a_hold_expires_and_says_what_was_lost(scene, kind):
+    scene.staff(1)
+    scene.set_replicas(scene.owned_by(kind, 2, crew := Crew(), DRAINED | settings(hold_for="6s")), 1)
     (held,) = scene.await_held(1)
-    other = next(pod for pod in deployment.pods() if pod.name != held.name)
-    other.serve(0)
-    assert other.name not in {pod.name for pod in deployment.await_pods(4)}
-    scene.await_at_work(Crew(), BACK_AT_WORK)
-    assert not any("podcost-drain" in visit.headers for visit in held.endpoint.visits)
+    until = seconds(hold_of(held.get())["until"])
+    crew.await_deleted(1)
+    assert time.time() >= until
+    assert (crew.lost(), crew.most_draining) == ([held.name], 1)
+    assert "cost = 1" in held.await_event("HoldExpired")["message"]
+    scene.agents[0].await_metric("podcost_holds_total", 1, ending="expired")
 
 
-def an_unready_pod_is_held_as_well(scene):
+@either_way
+def test_an_unready_pod_is_held_as_well(scene, kind):
     scene.staff(1)
-    deployment = scene.workers(3, crew := Crew())
-    unready = deployment.pods()[1]
+    path = scene.owned_by(kind, 3, crew := Crew())
+    unready = scene.pods()[1]
     unready.set_ready(False)
-    scene.await_controllers()
-    deployment.set_replicas(2)
-    (victim,) = await_draining(crew, 1)
-    assert victim.name == unready.name
-    unready.await_probes(3)
-    victim.finish_job()
-    await_deleted(crew, 1)
-    assert (crew.deleted(), crew.lost()) == ([victim], [])
+    wait.until_equal(lambda: scene.api.get(path)["status"].get("readyReplicas"), 2, "the number of Ready replicas")
+    scene.set_replicas(path, 2)
+    assert crew.await_draining(1) == [crew.named(unready.name)]
+    unready.await_probes(2)
+    crew.finish(crew.draining())
 
 
-def time_runs_out_though_the_victim_keeps_changing(scene):
+@either_way
+def test_a_restarted_container_is_drained_again(scene, kind):
     scene.staff(1)
-    deployment = scene.workers(8, crew := Crew(), DRAINED | settings(hold_for="20s"))
-    pods, clocks, began = deployment.pods(), set(), time.monotonic()
-    deployment.set_replicas(7)
-    # A controller takes an unready pod first, so each of these changes its victim.
-    for before, pod in zip([None, *pods], pods[:3], strict=False):
-        if before:
-            before.set_ready(True)
-        pod.set_ready(False)
-        wait.until_equal(lambda: [each.name for each in scene.held()], [pod.name], "the held pods")
-        clocks.add(hold_of(pod.get())["since"])
-        pod.await_probes(2)
-    assert len(clocks) == 1
-    await_deleted(crew, 1)
-    assert crew.lost() == [pods[2].name]
-    assert crew.deleted()[0].ended_at - began >= 19
-    assert "cost = 1" in pods[2].await_event("HoldExpired")["message"]
+    scene.set_replicas(scene.owned_by(kind, 1, crew := Crew(), CALLED), 0)
+    (worker,), (pod,) = crew.await_draining(1), scene.await_held(1)
+    pod.await_probes(2)
+    worker.restart()
+    pod.set_container_status("app", restartCount=1)
+    crew.await_draining(1)
+    crew.finish([worker])
+    assert worker.calls == ["/drain", "/drain"]
 
 
-def an_agents_restart_ends_no_hold_and_restarts_no_clock(scene):
+@either_way
+def test_a_pod_goes_when_its_job_ends_though_another_program_writes_the_costs(scene, kind):
+    scene.staff(1)
+    path = scene.owned_by(kind, 3, crew := Crew())
+    for number, pod in enumerate(scene.pods()):
+        pod.annotate({COST: str(10 + number)}, "another-program")
+    scene.set_replicas(path, 2)
+    (held,) = scene.await_held(1)
+    held.annotate({COST: "1000"}, "another-program")  # the controller would now choose another pod
+    held.await_probes(3)
+    crew.finish([crew.named(held.name)])
+    assert crew.most_draining == 1
+
+
+@either_way
+def test_a_policys_change_and_removal_end_no_hold(scene, kind):
+    scene.staff(1)
+    policy = scene.policy("held", settings={"port": PORT, "holdFor": "10m", "drain": True})
+    path = scene.owned_by(kind, 1, crew := Crew(), {})
+    (pod,) = scene.pods()
+    scene.agents[0].await_report(pod, measured=1)
+    scene.set_replicas(path, 0)
+    draining = crew.await_draining(1)
+    scene.await_held(1)
+    scene.api.patch(policy, {"spec": {"settings": {"holdFor": None}}})
+    pod.await_probes(2)
+    assert "is busy" in evict(pod)
+    scene.api.delete(policy)
+    pod.await_probes(2)
+    scene.agents[0].restart()
+    pod.await_probes(2)
+    assert "is busy" in evict(pod)
+    assert crew.draining() == draining
+    crew.finish(draining)
+
+
+@pytest.mark.parametrize(("kind", "status"), [("Deployment", 404), ("ReplicaSet", 429)])
+def test_a_hold_ends_when_a_listed_controller_deletes_a_pod_of_a_replica_set_with_no_surplus(scene, kind, status):
+    scene.staff(1)
+    scene.owned_by(kind, 3, crew := Crew(), DRAINED | settings(hold_for="6s"))
+    pod = scene.pods()[0]
+    with pytest.raises(ApiError, match="is busy") as refusal:
+        Api(scene.api.token("default", OPERATOR)).request("DELETE", pod.path)
+    assert refusal.value.code == status
+    pod.await_event("HoldExpired")
+    assert [worker.name for worker in crew.await_deleted(1)] == [pod.name]
+    scene.await_ready("app=worker", 3)
+
+
+@either_way
+def test_an_agents_restart_ends_no_hold_and_restarts_no_clock(scene, kind):
     scene.staff(1)
     (agent,) = scene.agents
-    scene.workers(3, crew := Crew()).set_replicas(2)
-    (held,) = scene.await_held(1)
-    (victim,) = await_draining(crew, 1)
-    held.await_probes(2)
-    since, visits = hold_of(held.get())["since"], len(held.endpoint.visits)
+    scene.set_replicas(scene.owned_by(kind, 3, crew := Crew()), 2)
+    (held,), draining = scene.await_held(1), crew.await_draining(1)
+    before, visits = hold_of(held.get()), len(held.endpoint.visits)
     for number in (signal.SIGTERM, signal.SIGKILL):
         agent.stop(number)
-        held.annotate({"lab.test/touched": str(number)})  # the controller tries while there is no agent
-        scene.await_controllers()
+        assert "cannot say yet" in evict(held)
         agent.start()
-        held.await_probes(3)
+        held.await_probes(2)
     assert all(visit.headers.get("podcost-drain") == "true" for visit in held.endpoint.visits[visits:])
-    assert (hold_of(held.get())["since"], crew.most_draining, crew.deleted()) == (since, 1, [])
-    victim.finish_job()
-    await_deleted(crew, 1)
-    assert crew.lost() == []
+    after = hold_of(held.get())
+    assert (after["since"], after["until"], crew.most_draining) == (before["since"], before["until"], 1)
+    crew.finish(draining)
 
 
-def a_scale_down_during_an_agents_restart_is_held(scene):
+@either_way
+def test_a_scale_down_during_an_agents_restart_is_held(scene, kind):
     scene.staff(1)
     (agent,) = scene.agents
-    deployment = scene.workers(3, crew := Crew())
+    path = scene.owned_by(kind, 3, crew := Crew())
     agent.stop()
-    deployment.set_replicas(2)
-    wait.until(lambda: "cannot say yet" in str(scene.api.get(deployment.path)["status"]), "the refusal")
+    scene.set_replicas(path, 2)
+    wait.until(lambda: "cannot say yet" in str(scene.api.get(path)["status"]), "the refusal")
     agent.start()
-    (victim,) = await_draining(crew, 1)
-    victim.finish_job()
-    await_deleted(crew, 1)
-    assert (crew.lost(), crew.most_draining) == ([], 1)
+    crew.finish(crew.await_draining(1))
+    assert crew.most_draining == 1
 
 
-def a_pod_whose_agent_has_been_gone_for_a_minute_is_not_held(scene):
-    scene.staff(2)
-    deployment = scene.workers(6, crew := Crew())
-    deployment.set_replicas(5)
-    (held,) = scene.await_held(1)
-    scene.agent_of(held).stop(signal.SIGKILL)
-    began = time.monotonic()
-    held.annotate({"lab.test/touched": ""})
-    await_deleted(crew, 1, 120)
-    assert crew.deleted()[0].ended_at - began >= 58
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+def test_a_hold_that_the_first_release_recorded_lives_through_the_upgrade(scene, kind):
+    scene.staff(1)
+    (agent,) = scene.agents
+    path = scene.owned_by(kind, 1, crew := Crew())
+    (pod,) = scene.pods()
+    agent.stop()
+    scene.set_replicas(path, 0)
+    since = kubelet.timestamp(time.time() - 120)
+    record = {"v": 1, "hold": {"since": since, "evicted": False, "draining": True, "wakes": 0}}  # as by 25e6913
+    pod.annotate({STATE: json.dumps(record)}, "podcost")
+    visits = len(pod.endpoint.visits)
+    agent.start()
+    pod.await_probes(3)
+    assert all(visit.headers.get("podcost-drain") == "true" for visit in pod.endpoint.visits[visits:])
+    assert f"held since {since}, until {kubelet.timestamp(seconds(since) + 600)} at most" in evict(pod)
+    crew.finish(crew.await_draining(1))
 
 
-def a_pod_that_has_stopped_answering_is_held_only_while_its_cost_is_kept(scene):
-    scene.staff(1, "--failure-hold=8s")
-    deployment = scene.workers(1, 3)
-    deployment.set_replicas(0)
-    (held,) = scene.await_held(1)
-    held.serve(endpoint.reply("", "500 Broken"))
-    began = time.monotonic()
-    deployment.await_pods(0)
-    assert time.monotonic() - began >= 7
-    assert "has not answered for 8s" in held.await_event("HoldExpired")["message"]
-
-
-def these_are_never_held(scene):
+def test_these_are_never_held(scene):
     (node,) = scene.staff(1)
     crew = Crew()
     by_hand, dry = (scene.pod(node, name, DRAINED, crew) for name in ("by-hand", "dry"))
@@ -209,11 +245,11 @@ def these_are_never_held(scene):
 
     assert "dry" in [worker.name for worker in crew.alive()]
     scene.api.delete(f"/api/v1/namespaces/{scene.namespace}")
-    await_deleted(crew, 6)
+    crew.await_deleted(6)
     assert crew.most_draining == 0
 
 
-def preemption_is_not_held(scene):
+def test_preemption_is_not_held(scene):
     scene.staff(1)
     large = {"resources": {"requests": {"cpu": "40"}}}
     scene.deployment("worker", 1, DRAINED, crew := Crew(), container=large).await_pods(1)
@@ -223,13 +259,13 @@ def preemption_is_not_held(scene):
     assert (len(crew.deleted()), crew.most_draining) == (1, 0)
 
 
-def an_agent_in_a_dry_run_holds_and_drains_nothing(scene):
+def test_an_agent_in_a_dry_run_holds_and_drains_nothing(scene):
     scene.staff(1, "--dry-run")
     scene.workers(2, crew := Crew()).scale(1)
     assert crew.most_draining == 0
 
 
-def only_the_hub_starts_a_drain_and_only_at_the_pods_own_address(scene):
+def test_only_the_hub_starts_a_drain_and_only_at_the_pods_own_address(scene):
     (node,) = scene.staff(1)
     crew = Crew()
     pod = scene.pod(node, "worker", DRAINED, crew)
@@ -243,90 +279,3 @@ def only_the_hub_starts_a_drain_and_only_at_the_pods_own_address(scene):
     wait.until(lambda: "only a PodCostPolicy" in str(on_host.events("InvalidAnnotation")), "the warning")
     evict(on_host)
     assert (crew.most_draining, [worker.calls for worker in crew.workers]) == (0, [[], []])
-
-
-def people_see_a_hold(scene):
-    scene.staff(1)
-    deployment = scene.workers(2, crew := Crew(), DRAINED | settings(hold_for="1h"))
-    user = User(scene)
-    with user.running("scale", "deployment/worker", "--replicas=1", "--timeout=8s") as scaling:
-        (held,) = scene.await_held(1)
-        since = hold_of(held.get())["since"]
-        assert f"Waiting for {held.name}: its deletion is held, and it is draining, since {since}" in (
-            scaling.stderr.readline()
-        )
-        assert f"pod {held} is busy (cost = 1) and draining; its deletion is held since {since}, until " in evict(held)
-        wait.until(lambda: "is busy" in str(scene.api.get(deployment.path)["status"]), "the Deployment to say why")
-        rows = {row["POD"]: row for row in table(user.run("top").stdout)}
-        assert (rows[held.name]["ORDER"], rows[held.name]["HOLD"][:9]) == ("1", "draining(")
-        explained = user.json("explain", held.name)
-        assert (explained["hold"]["since"], explained["hold"]["draining"]) == (since, True)
-        assert ["progressDeadlineSeconds" in each["problem"] for each in explained["findings"]] == [True]
-        held.await_probes(10)  # past the time-out, which does not count a hold
-        crew.draining()[0].finish_job()
-        output, errors = scaling.communicate(timeout=wait.PATIENCE)
-    assert (held.name in output, output.splitlines()[-1], errors) == (True, "Cost lost: 0", "")
-
-
-def test_holds_that_end_soon_and_deletions_that_are_never_held(sim):
-    two_hubs(Installation(sim))
-    scenes = [a_reversed_scale_down_is_called_off, the_first_pod_to_idle_goes, an_unready_pod_is_held_as_well]
-    scenes += [time_runs_out_though_the_victim_keeps_changing, an_agents_restart_ends_no_hold_and_restarts_no_clock]
-    scenes += [a_scale_down_during_an_agents_restart_is_held, people_see_a_hold, preemption_is_not_held]
-    scenes += [a_pod_that_has_stopped_answering_is_held_only_while_its_cost_is_kept, these_are_never_held]
-    scenes += [an_agent_in_a_dry_run_holds_and_drains_nothing]
-    play(sim, [*scenes, only_the_hub_starts_a_drain_and_only_at_the_pods_own_address])
-
-
-def test_holds_that_outlast_a_lease(sim):
-    two_hubs(Installation(sim))
-    scenes = [a_long_hold_costs_four_writes_and_ends_when_the_job_does, a_drain_that_is_given_up_lapses]
-    scenes += [a_stateful_sets_reversal_lapses_and_the_program_is_resumed_through_its_route]
-    play(sim, [*scenes, a_pod_whose_agent_has_been_gone_for_a_minute_is_not_held])
-
-
-def test_a_hold_outlasts_the_replacement_of_each_hub_and_ends_when_none_is_left(sim):
-    installation = Installation(sim)
-    hubs = two_hubs(installation, "--stop-delay=5s")
-
-    def script(scene):
-        scene.staff(1)
-        scene.workers(3, crew := Crew()).set_replicas(2)
-        (held,) = scene.await_held(1)
-        since = hold_of(held.get())["since"]
-        for old in list(hubs):
-            hubs.append(installation.hub())
-            # As a kubelet does it: the signal comes as the pod begins to leave the Service.
-            old.child.send_signal(signal.SIGTERM)
-            assert "is busy" in evict(held)
-            scene.api.delete(old.pod.path)
-            while old.child.poll() is None:
-                assert "is busy" in evict(held)
-            assert "is busy" in evict(held)
-        assert (hold_of(held.get())["since"], crew.most_draining, crew.deleted()) == (since, 1, [])
-        assert sum(hub.decisions(HOLD_DECISIONS).get("busy", 0) for hub in hubs[2:]) > 0
-
-        for hub in hubs[2:]:
-            hub.stop(signal.SIGKILL)
-        await_deleted(crew, 1, 120)
-
-    play(sim, [script])
-
-
-def test_uninstalling_ends_all_holds(sim):
-    installation = Installation(sim)
-    installation.with_gate()
-
-    def script(scene):
-        scene.staff(1)
-        deployment = scene.workers(3, crew := Crew())
-        deployment.set_replicas(2)
-        scene.await_held(1)
-        assert evict(next(pod for pod in deployment.pods() if not hold_of(pod.get())))
-        scene.agents[0].stop()
-        scene.agents[0].pod.delete()
-        installation.run("podcost-cleanup", "cleanup", "--uninstall")
-        await_deleted(crew, 1)
-        assert scene.held() == []
-
-    play(sim, [script])

@@ -9,7 +9,6 @@ import pytest
 
 from harness import endpoint, lab, wait
 from harness.cgroup_files import CgroupFiles
-from harness.hub import Installation
 from harness.hub_hold import evict
 from harness.simulation import AMPLE_BUDGET
 from harness.workloads import settings
@@ -104,9 +103,8 @@ def test_a_host_network_pod_is_not_given_the_nodes_connections(sim, node):
     agent.await_report(pod, probe="no_value")
 
 
-@pytest.mark.exclusive
+@pytest.mark.usefixtures("hubs")
 def test_processes_and_connections_hold_a_pod_as_any_value_does(sim, node):
-    Installation(sim).with_gate()
     port = spare_port()
     # Probed so seldom that only the hold's own questions can have found the work.
     held = {"hold_for": "10m", "interval": "10m"}

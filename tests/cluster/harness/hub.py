@@ -29,8 +29,12 @@ API_SERVICE = "/apis/apiregistration.k8s.io/v1/apiservices/v1beta2.custom.metric
 CUSTOM_METRICS = "/apis/custom.metrics.k8s.io/v1beta2"
 DECISIONS = "podcost_gate_decisions_total"
 HOLD_DECISIONS = "podcost_hold_decisions_total"
+OPERATOR = "operator"  # a service account in the namespace `default`, which is in the chart's hold.controllers
 
-_rendered = functools.cache(chart.render)
+
+@functools.cache
+def _rendered() -> list[Json]:
+    return chart.render({"hold.controllers[0]": f"system:serviceaccount:default:{OPERATOR}"})
 
 
 def from_chart(kind: str) -> Json:

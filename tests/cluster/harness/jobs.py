@@ -4,9 +4,10 @@ import math
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from . import wait
 from .api import Json
 from .endpoint import Program, Programs, Visit
 
@@ -45,6 +46,12 @@ class Worker(Program):
 
     def finish_job(self) -> None:
         self.busy_until = time.monotonic()
+
+    def restart(self) -> None:
+        """The new process knows of no drain, and takes a job."""
+        with self._crew.mutex:
+            self._drains_until = -math.inf
+            self.busy_until = time.monotonic() + self._crew.length()
 
     def answer(self, visit: Visit) -> Any:
         method, path, _ = visit.line.split()
@@ -104,6 +111,27 @@ class Crew(Programs):
 
     def deleted(self) -> list[Worker]:
         return [worker for worker in self.workers if worker.ended_at is not None]
+
+    def named(self, name: str) -> Worker:
+        """The latest, since a StatefulSet uses a name again."""
+        return next(worker for worker in reversed(self.workers) if worker.name == name)
+
+    def await_draining(self, count: int, timeout: float = wait.PATIENCE) -> list[Worker]:
+        wait.until_equal(lambda: len(self.draining()), count, "the number of draining workers", timeout)
+        return self.draining()
+
+    def await_deleted(self, count: int, timeout: float = wait.PATIENCE) -> list[Worker]:
+        wait.until_equal(lambda: len(self.deleted()), count, "the number of deleted workers", timeout)
+        return self.deleted()
+
+    def finish(self, workers: Sequence[Worker]) -> None:
+        """Ends their jobs. Their pods must then be deleted, and no other, with no job lost."""
+        expected = {*self.deleted(), *workers}
+        assert not any(worker.ended_at for worker in workers), "a pod was deleted before its job had ended"
+        for worker in workers:
+            worker.finish_job()
+        assert set(self.await_deleted(len(expected))) == expected
+        assert self.lost() == []
 
     def lost(self) -> list[str]:
         """The pods that were deleted in the middle of a job."""

@@ -19,9 +19,10 @@ VALUES = {
 _PODS = f"/api/v1/namespaces/{chart.NAMESPACE}/pods"
 
 
-def _helm(*arguments: object) -> None:
+def helm_and_wait(namespace: str, *arguments: object, seconds: int = 600) -> None:
     """Waits until the release is as asked."""
-    done = lab.run("helm", *arguments, "-n", chart.NAMESPACE, "--wait", "--timeout=10m", timeout=1300, check=False)
+    flags = ("-n", namespace, "--wait", f"--timeout={seconds}s")
+    done = lab.run("helm", *arguments, *flags, timeout=2 * seconds + 100, check=False)
     if done.returncode != 0:
         ran_out = any(words in done.stderr for words in ("context deadline exceeded", "timed out waiting"))
         raise (wait.TimedOut if ran_out else AssertionError)(f"helm {arguments[0]} failed:\n{done.stderr}")
@@ -45,13 +46,14 @@ class Release:
     def install(self, values: dict[str, str] | None = None) -> None:
         """Installs or upgrades, and waits for it. A test that passes values is exclusive, and restores them."""
         flags = chart.set_flags({**VALUES, **(values or {})})
-        _helm("upgrade", "--install", "podcost", chart.DIR, "--create-namespace", "--reset-values", *flags)
+        flags += ["--create-namespace", "--reset-values"]
+        helm_and_wait(chart.NAMESPACE, "upgrade", "--install", "podcost", chart.DIR, *flags)
         for node in NODES.values():
             self.agent(node)
 
     def uninstall(self) -> None:
         """For exclusive tests, which `install` again after."""
-        _helm("uninstall", "podcost")
+        helm_and_wait(chart.NAMESPACE, "uninstall", "podcost")
 
     def pods(self, component: str, node: str | None = None) -> list[Pod]:
         """The Ready pods of `agent` or `hub`."""

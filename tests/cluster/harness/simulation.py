@@ -49,6 +49,10 @@ class SimPod(Pod):
     def set_ready(self, ready: bool) -> None:
         self.set_status({"conditions": kubelet.conditions(ready)})
 
+    def set_container_status(self, name: str, **fields: Any) -> None:
+        statuses = self.get()["status"]["containerStatuses"]
+        self.set_status({"containerStatuses": [each | fields if each["name"] == name else each for each in statuses]})
+
     def delete(self) -> None:
         super().delete()
         for node in self._nodes:
