@@ -23,6 +23,10 @@ QUICK = {
     "hub.gateProbeWait": "10s",
     "hub.gateDeadline": "20s",
     "webhook.timeoutSeconds": "25",
+    # And a hub can get no CPU for seconds, while its node starts pods.
+    "hub.readinessProbe.periodSeconds": "5",
+    "hub.readinessProbe.timeoutSeconds": "20",
+    "hub.readinessProbe.failureThreshold": "3",
 }
 
 
@@ -54,6 +58,13 @@ class Installation(Release):
             wait.until(accepted, f"{metric} of {pod}", PATIENCE)
         except wait.TimedOut as error:
             raise wait.TimedOut(f"{metric} of {pod} stayed at {last}") from error
+
+    def measured(self, pod: Pod) -> int | None:
+        """None also while its agent is too slow to say."""
+        with suppress(OSError, HTTPException):
+            for view in web.fetch(self.address(pod.node_name()), f"/v1/pods?uid={pod.uid}").json()["pods"]:
+                return None if view["measured"] is None else int(view["measured"])
+        return None
 
     def hub_count(self, metric: str, **labels: str) -> float:
         """Summed over the replicas."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import lab, wait, web
+from harness import lab, wait
 from harness.release import NODES
 from harness.workloads import PORT, STATE, settings
 
@@ -78,11 +78,6 @@ def await_listening(pod):
     wait.until(lambda: f":{PORT:04X} " in lab.on_node(pod.node_name(), script), f"{pod} to listen", PATIENCE)
 
 
-def measured(release, pod):
-    views = web.fetch(release.address(pod.node_name()), f"/v1/pods?uid={pod.uid}").json()["pods"]
-    return views[0]["measured"] if views else None
-
-
 def test_one_policy_and_no_rollout_make_nginx_lose_the_pod_with_the_fewest_connections(programs, stage, node):
     deployment = programs[node, "nginx"]
     pods = deployment.await_pods(3, PATIENCE)
@@ -104,13 +99,13 @@ def test_a_runner_that_forks_for_each_job_is_held_while_the_job_runs(programs, r
     deployment = programs[node, "runner"]
     (pod,) = deployment.await_pods(1, PATIENCE)
     await_listening(pod)
-    wait.until_equal(lambda: measured(release, pod), 0, "the cost of the idle runner", PATIENCE)
+    wait.until_equal(lambda: release.measured(pod), 0, "the cost of the idle runner", PATIENCE)
     first, last = connect(pod, ipv4=1, ipv6=1)
-    wait.until_equal(lambda: measured(release, pod), 2, "the cost of two jobs", PATIENCE)
+    wait.until_equal(lambda: release.measured(pod), 2, "the cost of two jobs", PATIENCE)
     deployment.set_replicas(0)
     wait.until(lambda: not deployment.pods() or "hold" in pod.annotations().get(STATE, ""), "a hold", PATIENCE)
     lab.on_node(node, f"kill {first}")
-    wait.until(lambda: not deployment.pods() or measured(release, pod) == 1, "one job to be left", PATIENCE)
+    wait.until(lambda: not deployment.pods() or release.measured(pod) == 1, "one job to be left", PATIENCE)
     assert [each.uid for each in deployment.pods()] == [pod.uid]
     lab.on_node(node, f"kill {last}")
     deployment.await_pods(0, PATIENCE)
