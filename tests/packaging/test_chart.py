@@ -56,6 +56,10 @@ def test_the_chart_has_the_projects_version():
         ({"hold": {"terminationTaints": ["a,b"]}}, "terminationTaints"),
         ({"hub": {"readinessProbe": {"periodSeconds": 0}}}, "periodSeconds"),
         ({"hub": {"stopDelay": 5}}, "stopDelay"),
+        ({"hold": None}, "hold"),
+        ({"hold": {"terminationTaints": None}}, "terminationTaints"),
+        ({"hub": {"readinessProbe": None}}, "readinessProbe"),
+        ({"hub": {"stopDelay": None}}, "stopDelay"),
         ({"log": {"level": "loud"}}, "level"),
         ({"costAnnotation": "a', 'b"}, "costAnnotation"),
         ({"webhook": {"timeoutSeconds": 31}}, "timeoutSeconds"),
@@ -179,7 +183,6 @@ def test_the_webhooks_fail_open_and_leave_their_secret_to_the_job():
     ("values", "holds"),
     [
         ({}, False),
-        ({"hold": None}, False),  # as after `helm upgrade --reuse-values`
         ({"hold": {"enabled": True}}, True),
         ({"hold": {"enabled": True}, "agent": {"dryRun": True}}, False),
     ],
@@ -215,7 +218,6 @@ def test_the_hub_reads_deployments_and_nodes_only_for_the_hold(holds, verbs):
     [
         (["a", "example.com/b"], ["--hold-termination-taints=a,example.com/b"]),
         ([], ["--hold-termination-taints="]),
-        (None, []),  # as after `helm upgrade --reuse-values`: the hub's defaults apply
     ],
 )
 def test_the_termination_taints_reach_the_hub_also_when_there_are_none(taints, expected):
@@ -227,9 +229,8 @@ def hub_container(**values):
     return pod_of(render({"hub": {"enabled": True, **values}})["Deployment/podcost-hub"])["spec"]["containers"][0]
 
 
-@pytest.mark.parametrize("values", [{}, {"readinessProbe": None}], ids=["defaults", "reused values"])
-def test_a_hung_hub_turns_unready_within_5_seconds_and_a_busy_one_has_3_to_answer(values):
-    probe = hub_container(**values)["readinessProbe"]
+def test_a_hung_hub_turns_unready_within_5_seconds_and_a_busy_one_has_3_to_answer():
+    probe = hub_container()["readinessProbe"]
     assert (probe["periodSeconds"] + probe["timeoutSeconds"]) * probe["failureThreshold"] < 5
     assert probe["timeoutSeconds"] >= 3
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from packaged import EVERYTHING, pod_of, render
+from packaged import EVERYTHING, pod_of, render, template
 
 RESTRICTED_V2 = {
     "volumes": ["configMap", "csi", "downwardAPI", "emptyDir", "persistentVolumeClaim", "projected", "secret"]
@@ -68,16 +68,18 @@ def test_every_pod_may_look_up_the_api_servers_name_unless_that_is_turned_off():
     assert ports({"dnsPorts": []}) == {("TCP", 443), ("TCP", 6443)}
 
 
-def test_security_contexts_variables_and_annotations_are_values():
+def test_the_webhooks_annotations_are_values():
+    objects = render({"hub": {"enabled": True}, "webhook": {"annotations": {"a": "b"}}})
+    assert objects["ValidatingWebhookConfiguration/podcost"]["metadata"]["annotations"]["a"] == "b"
+
+
+def test_security_contexts_and_variables_are_values():
     own = {
         "podSecurityContext": {"runAsUser": 1234, "runAsGroup": None},
         "securityContext": {"readOnlyRootFilesystem": False},
         "extraEnv": [{"name": "KUBERNETES_SERVICE_HOST", "value": "api.example.com"}],
     }
-    values = {"agent": own, "hub": own | {"enabled": True}, "jobs": own, "webhook": {"annotations": {"a": "b"}}}
-    objects = render(values)
-    assert objects["ValidatingWebhookConfiguration/podcost"]["metadata"]["annotations"]["a"] == "b"
-    pods = pods_in(objects)
+    pods = pods_in(render({"agent": own, "hub": own | {"enabled": True}, "jobs": own}))
     assert len(pods) == 6
     for pod in pods.values():
         (container,) = pod["containers"]
@@ -92,7 +94,15 @@ def test_security_contexts_variables_and_annotations_are_values():
     assert pods["DaemonSet/podcost-agent"]["containers"][0]["env"][0]["name"] == "NODE_NAME"
 
 
-def test_values_that_lack_security_contexts_get_the_same_ones():
-    absent = {"podSecurityContext": None, "securityContext": None, "extraEnv": None}
+@pytest.mark.parametrize("component", ["agent", "hub", "jobs"])
+@pytest.mark.parametrize("context", ["podSecurityContext", "securityContext"])
+def test_values_that_lack_a_security_context_are_refused(component, context):
+    done = template({component: {context: None}})
+    assert done.returncode != 0
+    assert "schema" in done.stderr and context in done.stderr
+
+
+def test_null_is_taken_for_no_extra_variables():
+    absent = {"extraEnv": None}
     without = render({"agent": absent, "hub": absent | {"enabled": True}, "jobs": absent})
     assert pods_in(without) == pods_in(render({"hub": {"enabled": True}}))

@@ -1,11 +1,12 @@
 """Every command, flag, chart value and CRD field of the first release is still there."""
 
 import re
+import shutil
 
 import pytest
 import yaml
 
-from packaged import BINARY, CHART, EVERYTHING, ROOT, attempt, documents, render, run
+from packaged import BINARY, CHART, EVERYTHING, ROOT, attempt, documents, render, run, template
 
 RELEASED = ROOT / "tests/released"
 VALUES = yaml.safe_load((RELEASED / "values.yaml").read_text())
@@ -53,6 +54,16 @@ def test_every_chart_value_is_still_there():
 def test_the_chart_takes_the_released_values_with_everything_off_and_on():
     assert "DaemonSet/podcost-agent" in render(VALUES)
     assert "Deployment/podcost-hub" in render({key: VALUES.get(key, {}) | on for key, on in EVERYTHING.items()})
+
+
+def test_an_upgrade_that_reuses_the_released_defaults_is_told_which_values_it_lacks(tmp_path):
+    """`helm upgrade --reuse-values` puts the old chart's values.yaml in place of the new chart's."""
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    shutil.copy(RELEASED / "values.yaml", chart)
+    done = template({}, chart=chart)
+    assert done.returncode != 0
+    for word in ("schema", "hold", "openShift", "podSecurityContext"):
+        assert word in done.stderr
 
 
 def fields(schema, path):

@@ -28,9 +28,9 @@ namespace: {{ (first .).Release.Namespace | quote }}
 {{ mustToDate "2006-01-02Z07:00" "1970-01-01Z" | mustDateModify . | unixEpoch }}
 {{- end }}
 
-{{/* Not empty if deletions are held. After `helm upgrade --reuse-values`, .Values.hold can be absent. */}}
+{{/* Not empty if deletions are held. */}}
 {{- define "podcost.holds" -}}
-{{ if and (.Values.hold).enabled (not .Values.agent.dryRun) }}true{{ end }}
+{{ if and .Values.hold.enabled (not .Values.agent.dryRun) }}true{{ end }}
 {{- end }}
 
 {{/* Not empty if agents hand held pods over and delete them. They get those rights only where a policy confines them. */}}
@@ -77,11 +77,8 @@ metadata:
 spec:
   serviceAccountName: podcost-{{ $component }}
   enableServiceLinks: false
-  {{- /* The same as in values.yaml, for `helm upgrade --reuse-values` from a release that had no such value. */}}
-  {{- $user := eq $component "agent" | ternary 64753 65532 }}
-  {{- $context := dict "runAsNonRoot" true "runAsUser" $user "runAsGroup" $user "seccompProfile" (dict "type" "RuntimeDefault") }}
-  {{- $context = $values.podSecurityContext | default $context }}
-  {{- if ($root.Values.openShift).enabled }}{{ $context = omit $context "runAsUser" "runAsGroup" }}{{ end }}
+  {{- $context := $values.podSecurityContext }}
+  {{- if $root.Values.openShift.enabled }}{{ $context = omit $context "runAsUser" "runAsGroup" }}{{ end }}
   securityContext:
     {{- toYaml $context | nindent 4 }}
   {{- if $values.hostNetwork }}
@@ -114,10 +111,8 @@ args:
   - {{ quote . }}
   {{- end }}
 terminationMessagePolicy: FallbackToLogsOnError
-{{- /* The same as in values.yaml, for `helm upgrade --reuse-values` from a release that had no such value. */}}
-{{- $context := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
 securityContext:
-  {{- (index . 2).securityContext | default $context | toYaml | nindent 2 }}
+  {{- (index . 2).securityContext | toYaml | nindent 2 }}
 {{- with (index . 2).extraEnv }}
 env:
   {{- toYaml . | nindent 2 }}

@@ -4,21 +4,17 @@
 {{- if and $hub.customMetrics (not $hub.enabled) }}
 {{- fail "hub.customMetrics needs hub.enabled=true" }}
 {{- end }}
-{{- if and (.Values.hold).enabled (not $hub.enabled) }}
+{{- if and .Values.hold.enabled (not $hub.enabled) }}
 {{- fail "hold.enabled needs hub.enabled=true: the hub answers the hold's webhook" }}
 {{- end }}
 {{- if $hub.enabled }}
 {{- $flags := omit (include "podcost.withoutPodValues" $hub | fromJson) "enabled" "replicas" "readinessProbe" }}
 {{- $flags = merge $flags (dict "costAnnotation" .Values.costAnnotation "tlsDir" "/run/podcost/tls") }}
-{{- $flags = merge $flags (dict "holdLongest" ((.Values.hold).longest | default "")) }}
+{{- $flags = merge $flags (dict "holdLongest" .Values.hold.longest) }}
 {{- $flags = merge $flags (dict "gateSecretFile" "/run/podcost/gate/secret" "agentTokenFile" "/run/podcost/agents/token") }}
 {{- $container := list . "hub" $hub $flags }}
 {{- /* An empty list is passed too, or the hub would use its defaults. */}}
-{{- if hasKey (.Values.hold | default dict) "terminationTaints" }}
-{{- $container = append $container (print "--hold-termination-taints=" (join "," .Values.hold.terminationTaints)) }}
-{{- end }}
-{{- /* The same as in values.yaml, for `helm upgrade --reuse-values` from a release that had no such value. */}}
-{{- $readiness := merge ($hub.readinessProbe | default dict) (dict "periodSeconds" 1 "timeoutSeconds" 3 "failureThreshold" 1) -}}
+{{- $container = append $container (print "--hold-termination-taints=" (join "," .Values.hold.terminationTaints)) -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -36,7 +32,7 @@ spec:
     {{- include "podcost.pod" (list . "hub" $hub) | nindent 4 }}
       {{- /* The stop delay, the longest that the API server waits for a reply, and 5 s to exit. */}}
       {{- $reply := max .Values.webhook.timeoutSeconds (include "podcost.holdTimeoutSeconds" .) }}
-      terminationGracePeriodSeconds: {{ add (include "podcost.seconds" ($hub.stopDelay | default "5s")) $reply 5 }}
+      terminationGracePeriodSeconds: {{ add (include "podcost.seconds" $hub.stopDelay) $reply 5 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -49,7 +45,7 @@ spec:
           ports:
             - {name: http, containerPort: {{ include "podcost.port" $hub.listen }}}
             - {name: https, containerPort: {{ include "podcost.port" $hub.tlsListen }}}
-          {{- include "podcost.probes" $readiness | nindent 10 }}
+          {{- include "podcost.probes" $hub.readinessProbe | nindent 10 }}
           volumeMounts:
             - {name: tls, mountPath: /run/podcost/tls, readOnly: true}
             - {name: gate, mountPath: /run/podcost/gate, readOnly: true}

@@ -1,5 +1,5 @@
 {{/* restricted-v2 admits all of podcost's pods but those that need something of the host. Each gets just that. */}}
-{{- if (.Values.openShift).enabled }}
+{{- if .Values.openShift.enabled }}
 {{- range $component, $values := dict "agent" .Values.agent "hub" (.Values.hub.enabled | ternary .Values.hub dict) }}
 {{- if or $values.hostCgroupPath $values.hostNetwork $values.hostPID }}
 {{- $name := printf "podcost-%s" $component }}
@@ -19,7 +19,7 @@ allowPrivilegeEscalation: false
 readOnlyRootFilesystem: false
 requiredDropCapabilities: [ALL]
 runAsUser: {type: MustRunAsRange}
-seLinuxContext: {type: {{ ($values.podSecurityContext).seLinuxOptions | empty | ternary "MustRunAs" "RunAsAny" }}}
+seLinuxContext: {type: {{ $values.podSecurityContext.seLinuxOptions | empty | ternary "MustRunAs" "RunAsAny" }}}
 fsGroup: {type: MustRunAs}
 supplementalGroups: {type: RunAsAny}
 seccompProfiles: [runtime/default]
