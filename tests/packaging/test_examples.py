@@ -20,9 +20,14 @@ def worker(tmp_path):
         yield lambda job: run("curl", "-s", "--noproxy", "*", f"{address}/cgi-bin/job?seconds={job}"), url
 
 
-def test_the_worker_costs_its_jobs_length_and_refuses_other_text(worker):
+def test_the_worker_refuses_a_job_that_is_not_a_number(worker):
     submit, url = worker
     assert submit("1;reboot") == "expected a number of seconds\n"
+    assert check(url)["cost"] == 0
+
+
+def test_the_worker_costs_its_jobs_length(worker):
+    submit, url = worker
     assert check(url)["cost"] == 0
     assert submit(600) == "queued\n"
     until(lambda: check(url)["cost"] == 600, "the job's cost")

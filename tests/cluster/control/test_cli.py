@@ -73,13 +73,15 @@ def test_each_mistake_is_one_line_that_names_it(sim):
         assert named in user.error(*arguments), arguments
 
 
-def test_a_cluster_that_is_down_or_a_missing_kubectl_is_named(sim, node):
+def test_a_cluster_that_is_down_is_named(sim, node):
     user = User(sim)
     config = kubeconfig(user.token, sim.namespace)
     config["clusters"][0]["cluster"]["server"] = f"https://{node.spare_ip()}:6443"
     user.config.write_text(json.dumps(config))
     assert "connection refused" in user.error("top")
 
+
+def test_a_missing_kubectl_is_named():
     done = lab.podcost("top", env={"PATH": "/nonexistent"}, check=False)
     assert (done.returncode, done.stderr) == (1, "error: kubectl was not found on PATH\n")
 

@@ -4,6 +4,7 @@ import re
 import signal
 import time
 
+import pytest
 import yaml
 
 from harness import wait
@@ -187,13 +188,20 @@ def test_the_cheapest_node_to_drain_is_first(sim):
     assert [row for row in shown(viewer(sim)) if row[0] in {node.name for node in nodes}] == expected
 
 
-def test_it_takes_a_name_sorts_watches_and_prints_wide_or_yaml(sim, node):
+@pytest.fixture
+def measured(sim, node):
+    """An agent, and the three pods of the Deployment `web`, which cost 5, 50 and 20. One other pod is beside them."""
     agent = sim.agent(node, *AMPLE_BUDGET)
     pods = sim.deployment("web", 3, probed()).await_pods(3)
     sim.pod(node, "other", probed(), 1)
     for pod, cost in zip(pods, [5, 50, 20], strict=True):
         pod.serve(cost)
         pod.await_cost(cost)
+    return agent, pods
+
+
+def test_it_selects_rows_by_name_and_sorts_them(sim, node, measured):
+    _, pods = measured
     user = viewer(sim)
 
     def shown(*arguments, column="MEASURED"):
@@ -205,11 +213,20 @@ def test_it_takes_a_name_sorts_watches_and_prints_wide_or_yaml(sim, node):
     assert shown("pod/other", "-o", "wide", column="NODE") == shown("nodes", node.name, column="NODE") == [node.name]
     assert "cpu, memory" in user.error("top", "--sort-by=size")
     assert "absent" in user.error("top", "pods", "absent")
+
+
+@pytest.mark.usefixtures("measured")
+def test_yaml_holds_the_same_as_json(sim):
+    user = viewer(sim)
     as_yaml, as_json = yaml.safe_load(user.run("top", "-o", "yaml").stdout), user.json("top")
     for item in as_yaml["items"] + as_json["items"]:
         del item["ageSeconds"]
     assert as_yaml == as_json
-    with user.running("top", "pods", pods[0].name, "-w") as watching:
+
+
+def test_a_watch_shows_a_changed_cost(sim, measured):
+    agent, pods = measured
+    with viewer(sim).running("top", "pods", pods[0].name, "-w") as watching:
         assert table(watching.stdout.readline() + watching.stdout.readline())[0]["MEASURED"] == "5"
         pods[0].serve(777)
         agent.await_report(pods[0], measured=777)
