@@ -268,188 +268,229 @@ spec:
                   description: What a pod's own annotations are held within.
                   type: object
                   properties:
-                    protectFor:
-                      description: The longest protection.
-                      type: string
-                      maxLength: 32
-                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
-                      x-kubernetes-validations:
-                        - rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
-                          message: must be from 1s to 8760h
+                    cpu:
+                      description: The highest bound of a CPU resize.
+                      maxLength: 24
+                      minimum: 1
+                      pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
+                      x-kubernetes-int-or-string: true
                     holdFor:
-                      description: The longest hold. 0s allows none.
-                      type: string
+                      description: The longest hold. 0s allows none. A hold that has begun keeps the limit
+                        that it began under.
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
                       x-kubernetes-validations:
-                        - rule: duration(self) >= duration('0s') && duration(self) <= duration('8760h')
-                          message: must be from 0s to 8760h
+                      - message: must be from 0s to 8760h
+                        rule: duration(self) >= duration('0s') && duration(self) <= duration('8760h')
                     interval:
-                      description: The shortest probe interval.
-                      type: string
+                      description: The shortest time between probes.
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
                       x-kubernetes-validations:
-                        - rule: duration(self) >= duration('1s') && duration(self) <= duration('24h')
-                          message: must be from 1s to 24h
+                      - message: must be from 1s to 24h
+                        rule: duration(self) >= duration('1s') && duration(self) <= duration('24h')
                     memory:
                       description: The highest bound of a memory resize.
-                      x-kubernetes-int-or-string: true
-                      minimum: 1
                       maxLength: 24
-                      pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
-                    cpu:
-                      description: The highest bound of a cpu resize.
-                      x-kubernetes-int-or-string: true
                       minimum: 1
-                      maxLength: 24
                       pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
+                      x-kubernetes-int-or-string: true
+                    protectFor:
+                      description: The longest protection.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be from 1s to 8760h
+                        rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                 settings:
                   description: The podcost.dev annotations, in camelCase. A pod's own annotations win over them.
                   type: object
                   properties:
-                    port:
-                      description: A number or a container port's name. Turns probing on.
-                      x-kubernetes-int-or-string: true
-                      maxLength: 15
-                      x-kubernetes-validations:
-                        - rule: "type(self) == int ? self >= 1 && self <= 65535 : self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')"
-                          message: must be a number from 1 to 65535, or a container port's name
-                    path:
-                      description: The endpoint's path, and its query if any. Left out, /cost.
-                      type: string
-                      maxLength: 1024
-                      pattern: ^/[!-~]*$
-                    scheme:
-                      description: Left out, http.
-                      type: string
-                      enum: [http, https, HTTP, HTTPS]
-                    interval:
-                      description: How often to probe. Left out, 5s.
-                      type: string
-                      maxLength: 32
-                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
-                      x-kubernetes-validations:
-                        - rule: duration(self) >= duration('1s') && duration(self) <= duration('24h')
-                          message: must be from 1s to 24h
-                    timeout:
-                      description: How long a probe may take. Left out, 2s.
-                      type: string
-                      maxLength: 32
-                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
-                      x-kubernetes-validations:
-                        - rule: duration(self) >= duration('10ms') && duration(self) <= duration('1m')
-                          message: must be from 10ms to 1m
-                    headers:
-                      description: Headers for the probe, such as Host, by name. Whoever can read policies can read them.
-                      type: object
-                      maxProperties: 16
-                      additionalProperties: {type: string, maxLength: 4096}
-                    keepAlive:
-                      description: Keep the probe's connection open. Left out, false.
-                      type: boolean
-                    expression:
-                      description: Turns readings into the cost. With only cgroup.* readings it needs no port.
-                      type: string
-                      minLength: 1
-                      maxLength: 1024
-                    defaultCost:
-                      description: The cost when there is no value. Left out, 0.
-                      type: number
-                    publish:
-                      description: OnScaleDown writes the cost only when the gate or `podcost scale` asks.
-                      type: string
-                      enum: [Continuous, OnScaleDown]
-                    tieBreak:
-                      description: Among equal costs, SpreadZones keeps zones level, and EmptyNodes takes from the nodes nearest to empty.
-                      type: string
-                      enum: [SpreadZones, EmptyNodes]
-                    holdFor:
-                      description: Put off the pod's deletion while its value is above 0, for at most so long. Needs the chart's hold.enabled.
-                      type: string
-                      maxLength: 32
-                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
-                      x-kubernetes-validations:
-                        - rule: duration(self) >= duration('0s') && duration(self) <= duration('8760h')
-                          message: must be from 0s to 8760h
-                    drain:
-                      description: The program stops taking work when a probe has the header Podcost-Drain. Left out, false.
-                      type: boolean
-                    drainPath:
-                      description: Where to POST as a drain begins, for a program with a route of its own.
-                      type: string
-                      maxLength: 1024
-                      pattern: ^/[!-~]*$
-                    resumePath:
-                      description: Where to POST if the drain is called off.
-                      type: string
-                      maxLength: 1024
-                      pattern: ^/[!-~]*$
-                    protectAbove:
-                      description: While the value, before the multiplier, is above this, node autoscalers are asked to leave the pod be.
-                      type: number
-                    protectFor:
-                      description: The longest protection at a stretch. Left out, 6h.
-                      type: string
-                      maxLength: 32
-                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
-                      x-kubernetes-validations:
-                        - rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
-                          message: must be from 1s to 8760h
-                    metrics:
-                      description: Expressions served to HPAs, by the custom metric's name.
-                      type: object
-                      maxProperties: 16
-                      additionalProperties: {type: string, minLength: 1, maxLength: 1024}
-                      x-kubernetes-validations:
-                        - {rule: "!('cost' in self)", message: the metric cost is the pod's cost; choose another name}
-                    resizeCpu:
-                      description: Resize in place. One quantity only raises, up to that; two, as in 100m..2, also give back.
-                      type: string
-                      maxLength: 48
-                      x-kubernetes-validations:
-                        - rule: "self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$')"
-                          message: expected an upper bound such as 2, or a range such as 100m..2
-                        - rule: "!self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$') || !self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
-                          message: the lower bound must not be above the upper bound
-                    resizeMemory:
-                      description: Resize in place. One quantity only raises, up to that; two, as in 128Mi..2Gi, also give back.
-                      type: string
-                      maxLength: 48
-                      x-kubernetes-validations:
-                        - rule: "self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$')"
-                          message: expected an upper bound such as 2Gi, or a range such as 128Mi..2Gi
-                        - rule: "!self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$') || !self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
-                          message: the lower bound must not be above the upper bound
-                        - rule: "!self.matches('[0-9]m')"
-                          message: m is a thousandth of a byte; for megabytes write Mi, as in 512Mi
                     containers:
-                      description: Resize bounds by container name, for pods with several containers.
-                      type: object
-                      maxProperties: 32
                       additionalProperties:
-                        type: object
                         properties:
                           resizeCpu:
-                            description: Resize in place. One quantity only raises, up to that; two, as in 100m..2, also give back.
-                            type: string
+                            description: Resize CPU in place. One amount only raises, up to that; a range
+                              also gives back.
                             maxLength: 48
+                            type: string
                             x-kubernetes-validations:
-                              - rule: "self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$')"
-                                message: expected an upper bound such as 2, or a range such as 100m..2
-                              - rule: "!self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$') || !self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
-                                message: the lower bound must not be above the upper bound
+                            - message: expected an upper bound such as 2, or a range such as 100m..2
+                              rule: self.matches(r'^([0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\.\.)?[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$')
+                            - message: the lower bound must not be above the upper bound
+                              rule: '!self.matches(r''^([0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\.\.)?[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$'')
+                                || !self.contains(''..'') || quantity(self.split(''..'')[0]).compareTo(quantity(self.split(''..'')[1]))
+                                <= 0'
                           resizeMemory:
-                            description: Resize in place. One quantity only raises, up to that; two, as in 128Mi..2Gi, also give back.
-                            type: string
+                            description: Resize memory in place. One amount only raises, up to that; a
+                              range also gives back.
                             maxLength: 48
+                            type: string
                             x-kubernetes-validations:
-                              - rule: "self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$')"
-                                message: expected an upper bound such as 2Gi, or a range such as 128Mi..2Gi
-                              - rule: "!self.matches(r'^([0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\\.\\.)?[0-9]+(\\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$') || !self.contains('..') || quantity(self.split('..')[0]).compareTo(quantity(self.split('..')[1])) <= 0"
-                                message: the lower bound must not be above the upper bound
-                              - rule: "!self.matches('[0-9]m')"
-                                message: m is a thousandth of a byte; for megabytes write Mi, as in 512Mi
+                            - message: expected an upper bound such as 2Gi, or a range such as 128Mi..2Gi
+                              rule: self.matches(r'^([0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\.\.)?[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$')
+                            - message: the lower bound must not be above the upper bound
+                              rule: '!self.matches(r''^([0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\.\.)?[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$'')
+                                || !self.contains(''..'') || quantity(self.split(''..'')[0]).compareTo(quantity(self.split(''..'')[1]))
+                                <= 0'
+                            - message: m is a thousandth of a byte; for megabytes write Mi, as in 512Mi
+                              rule: '!self.matches(''[0-9]m'')'
+                        type: object
+                      description: Resize bounds by container name, for pods with several containers.
+                      maxProperties: 32
+                      type: object
+                    defaultCost:
+                      description: The value when the expression has none. On its own it gives the pod
+                        a fixed cost. Left out, 0.
+                      type: number
+                    drain:
+                      description: The program stops taking work when a probe has the header Podcost-Drain.
+                        Left out, false.
+                      type: boolean
+                    drainPath:
+                      description: Where to POST as a drain begins. A failed call is repeated every second,
+                        and a restarted agent repeats it once.
+                      maxLength: 1024
+                      pattern: ^/[!-~]*$
+                      type: string
+                    expression:
+                      description: Turns readings into the pod's value. With only cgroup.* readings it
+                        needs no port. Left out, cost.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    headers:
+                      additionalProperties:
+                        maxLength: 4096
+                        type: string
+                      description: A header to send to the pod, such as Host. Whoever can read the pod
+                        or the policy can read its value.
+                      maxProperties: 16
+                      type: object
+                    holdFor:
+                      description: Put off the pod's deletion while its value is above 0, for at most
+                        so long. 0s opts out of a policy's hold.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be from 0s to 8760h
+                        rule: duration(self) >= duration('0s') && duration(self) <= duration('8760h')
+                    interval:
+                      description: How often to probe. Probes start on whole seconds, and a node's pods
+                        are spread over the interval. Left out, 5s.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be from 1s to 24h
+                        rule: duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                    keepAlive:
+                      description: Keep the probe's connection open. That locks others out of a server
+                        that takes one connection at a time. Left out, false.
+                      type: boolean
+                    metrics:
+                      additionalProperties:
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      description: An expression that is served as a custom metric. Its name cannot be
+                        cost.
+                      maxProperties: 16
+                      type: object
+                      x-kubernetes-validations:
+                      - message: the metric cost is the pod's cost; choose another name
+                        rule: '!(''cost'' in self)'
+                    path:
+                      description: The path to probe. Left out, /cost.
+                      maxLength: 1024
+                      pattern: ^/[!-~]*$
+                      type: string
+                    port:
+                      description: The port to probe. It turns probing on.
+                      maxLength: 15
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be a number from 1 to 65535, or a container port's name
+                        rule: 'type(self) == int ? self >= 1 && self <= 65535 : self.matches(''^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'')'
+                    protectAbove:
+                      description: While the value, before the multiplier, is above this, node autoscalers
+                        are asked to keep the pod's node.
+                      type: number
+                    protectFor:
+                      description: How long the pod may be protected from node autoscalers without a break.
+                        Left out, 6h.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be from 1s to 8760h
+                        rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                    publish:
+                      description: OnScaleDown writes the cost only when the gate or kubectl podcost scale
+                        asks for it. Left out, Continuous.
+                      enum:
+                      - Continuous
+                      - OnScaleDown
+                      type: string
+                    resizeCpu:
+                      description: Resize CPU in place. One amount only raises, up to that; a range also
+                        gives back.
+                      maxLength: 48
+                      type: string
+                      x-kubernetes-validations:
+                      - message: expected an upper bound such as 2, or a range such as 100m..2
+                        rule: self.matches(r'^([0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\.\.)?[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$')
+                      - message: the lower bound must not be above the upper bound
+                        rule: '!self.matches(r''^([0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\.\.)?[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$'')
+                          || !self.contains(''..'') || quantity(self.split(''..'')[0]).compareTo(quantity(self.split(''..'')[1]))
+                          <= 0'
+                    resizeMemory:
+                      description: Resize memory in place. One amount only raises, up to that; a range
+                        also gives back.
+                      maxLength: 48
+                      type: string
+                      x-kubernetes-validations:
+                      - message: expected an upper bound such as 2Gi, or a range such as 128Mi..2Gi
+                        rule: self.matches(r'^([0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\.\.)?[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$')
+                      - message: the lower bound must not be above the upper bound
+                        rule: '!self.matches(r''^([0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?\.\.)?[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$'')
+                          || !self.contains(''..'') || quantity(self.split(''..'')[0]).compareTo(quantity(self.split(''..'')[1]))
+                          <= 0'
+                      - message: m is a thousandth of a byte; for megabytes write Mi, as in 512Mi
+                        rule: '!self.matches(''[0-9]m'')'
+                    resumePath:
+                      description: Where to POST if the drain is called off.
+                      maxLength: 1024
+                      pattern: ^/[!-~]*$
+                      type: string
+                    scheme:
+                      description: The probe's scheme. With https, the certificate is not checked. Left
+                        out, http.
+                      enum:
+                      - http
+                      - https
+                      - HTTP
+                      - HTTPS
+                      type: string
+                    tieBreak:
+                      description: Among equal costs, SpreadZones keeps zones level, and EmptyNodes takes
+                        from the nodes nearest to empty.
+                      enum:
+                      - SpreadZones
+                      - EmptyNodes
+                      type: string
+                    timeout:
+                      description: How long the whole reply to a probe may take. Left out, 2s.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be from 10ms to 1m
+                        rule: duration(self) >= duration('10ms') && duration(self) <= duration('1m')
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -19,6 +19,8 @@ inline std::string_view name_of(Outcome outcome) { return kOutcomeNames.at(stati
 struct Failure {
   Outcome outcome;
   std::string message;
+  bool unanswered_connect = false;  // as where a firewall drops packets
+  bool turned_away = false;         // the connection broke, or the status was 403 or 503, as a mesh's proxy does it
 };
 
 // Empty when all is well.

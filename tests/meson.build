@@ -16,6 +16,7 @@ if get_option('tests')
       dependency('gtest'),
       cpp.find_library('rapidcheck'),
     ],
+    cpp_args: '-DPODCOST_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
     # Optimising the tests' own code would take minutes and save nothing.
     override_options: ['optimization=0', 'unity_size=12'],
   )

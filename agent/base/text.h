@@ -22,6 +22,11 @@ auto* find_in(Map& map, const std::string& key) {
   return found == map.end() ? nullptr : &found->second;
 }
 
+template <typename T>
+void append(std::vector<T>& list, std::vector<T> more) {
+  list.insert(list.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
+}
+
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 // Leaves out empty parts.

@@ -12,12 +12,9 @@ constexpr int kMostRounds = 5;
 
 // A user may not be able to read policies, so the agents say what the settings are. A pod whose agent was not heard is
 // taken to be like its siblings.
-settings::Settings settings_of(const model::Pod& pod, const Views& views) {
-  const protocol::PodView* view = view_of(views, pod);
-  if (view == nullptr && views.empty()) return settings::resolve(pod, nullptr);
-  if (view == nullptr) view = &views.begin()->second;
-  return {
-      .costed = !view->publish.empty(), .on_scale_down = view->publish == "OnScaleDown", .tie_break = view->tie_break};
+std::optional<settings::Publishing> publishing_of(const model::Pod& pod, const Views& views) {
+  if (const protocol::PodView* view = view_of(views, pod)) return view->publishing;
+  return views.empty() ? settings::resolve(pod, nullptr).publishing() : views.begin()->second.publishing;
 }
 
 }  // namespace
@@ -27,14 +24,14 @@ std::vector<std::string> arrange(kube::Api& api, Fleet& fleet, const std::vector
   scaledown::Arrangement arrangement(cost_key);
   std::vector<const model::Pod*> pointers;
   for (const model::Pod& pod : pods) {
-    arrangement.expect(pod, settings_of(pod, views));
+    arrangement.expect(pod, publishing_of(pod, views));
     pointers.push_back(&pod);
   }
   for (const auto& [node, view] : fleet.nodes()) protocol::tell_arrangement(arrangement, node, view);
   auto step = arrangement.next(pointers, victims);
   if (dry_run || step.writes.empty()) return step.victims;
   for (int round = 0; round < kMostRounds && !step.writes.empty(); ++round) {
-    std::map<std::string, protocol::Order> orders;
+    std::map<std::string, protocol::PublishOrder> orders;
     for (const auto& [node, writes] : step.writes)
       orders[node] = {.uids = writes.corrections, .victims = writes.marks, .mark = step.mark};
     auto results = fleet.publish(orders);
@@ -46,7 +43,7 @@ std::vector<std::string> arrange(kube::Api& api, Fleet& fleet, const std::vector
 }
 
 void publish_true_costs(kube::Api& api, Fleet& fleet, const std::vector<model::Pod>& pods, const Views& views) {
-  std::map<std::string, protocol::Order> orders;
+  std::map<std::string, protocol::PublishOrder> orders;
   for (const model::Pod& pod : pods) {
     const protocol::PodView* view = view_of(views, pod);
     if (view != nullptr && view->offered && view->offered != view->published && !view->hold)

@@ -1,4 +1,5 @@
-// Finds the common mistakes in a pod's set-up, and names the fix for each.
+// The problems that `explain` shows: those that the pod's agent has found, and those that only the user's own rights
+// show.
 #pragma once
 
 #include "agent/model/workloads.h"
@@ -12,19 +13,14 @@ struct Evidence {
   enum class Agent { answered, missing, not_ready, unreachable } agent = Agent::answered;
   protocol::PodView view;  // with its detail; the CLI's own reading of the settings where no agent answered
   bool has_gate = false;
-  settings::Settings settings;  // as the CLI resolves them
   std::optional<model::Deployment> deployment;
   std::vector<std::string> network_policies;  // those that restrict traffic to the pod
 };
 
-struct Finding {
-  std::string problem;
-  std::string fix;
-};
+// What an agent would say of the pod, as far as its settings tell.
+protocol::PodView view_without_agent(const model::Pod& pod, const settings::Settings& settings,
+                                     const std::string& cost_key);
 
-// 0 if it has none.
-Duration hold_for(const protocol::Detail& detail);
-
-std::vector<Finding> diagnose(const Evidence& evidence);
+std::vector<model::Problem> diagnose(const Evidence& evidence);
 
 }  // namespace podcost::cli

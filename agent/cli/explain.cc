@@ -11,6 +11,7 @@
 #include "agent/kube/policies.h"
 #include "agent/kube/requests.h"
 #include "agent/kube/workload_codec.h"
+#include "agent/settings/values.h"
 
 namespace podcost::cli {
 namespace {
@@ -27,16 +28,25 @@ settings::Settings resolve_here(kube::Api& api, const model::Pod& pod, bool warn
   return settings::resolve(pod, model::choose_policy(policies, labels, pod));
 }
 
-protocol::PodView view_without_agent(const model::Pod& pod, const settings::Settings& settings,
-                                     const std::string& cost_key) {
-  const model::Annotation* cost = pod.annotation(cost_key);
-  return {.published = pod.cost(cost_key),
-          .foreign = cost != nullptr && cost->writer == model::Annotation::Writer::other,
-          .publish = !settings.costed         ? ""
-                     : settings.on_scale_down ? "OnScaleDown"
-                                              : "Continuous",
-          .detail = protocol::Detail{
-              .origins = settings.origins, .problems = settings.problems, .publication = "no agent was heard"}};
+// An agent hides what may be secret. A query and the Host header are shown to a user who can read them anyway.
+void reveal(protocol::Detail& detail, const settings::Settings& own) {
+  for (settings::Origin& origin : detail.origins) {
+    const auto same = std::ranges::find_if(
+        own.origins, [&](auto& each) { return each.key == origin.key && each.source == origin.source; });
+    const bool is_credential = origin.key.starts_with("header.") && lower_case(origin.key) != "header.host";
+    if (same == own.origins.end() || same->whole_value.empty() || is_credential) continue;
+    origin.value = same->whole_value;
+    const size_t query = detail.url.find('?');
+    if (origin.key == "path" && query != std::string::npos && own.path.find('?') != std::string::npos)
+      detail.url = detail.url.substr(0, query) + own.path.substr(own.path.find('?'));
+  }
+}
+
+bool has_secrets(const protocol::Detail& detail) {
+  return std::ranges::any_of(detail.origins, [](auto& origin) {
+    const settings::Definition* definition = settings::find_definition(origin.key);
+    return definition != nullptr && settings::without_secret(*definition, origin.value) != origin.value;
+  });
 }
 
 Evidence gather_evidence(kube::Api& api, const ClusterOptions& options, model::Pod found) {
@@ -47,8 +57,7 @@ Evidence gather_evidence(kube::Api& api, const ClusterOptions& options, model::P
   const Views views = fleet.read({pod}, true);
   if (const protocol::PodView* view = view_of(views, pod); view != nullptr && view->detail) {
     evidence.view = *view;
-    if (hold_for(*view->detail) > 0s) evidence.settings = resolve_here(api, pod, false);
-    evidence.settings.hold_for = hold_for(*view->detail);
+    if (has_secrets(*view->detail)) reveal(*evidence.view.detail, resolve_here(api, pod, false));
   } else {
     const model::Pod* agent = fleet.agent_on(pod.node);
     evidence.agent = !fleet.is_known() || (agent != nullptr && agent->ready) ? Evidence::Agent::unreachable
@@ -56,10 +65,11 @@ Evidence gather_evidence(kube::Api& api, const ClusterOptions& options, model::P
                                                                              : Evidence::Agent::not_ready;
     if (!fleet.shortfall().empty())
       print_note("Warning: showing the published value only, because " + fleet.shortfall());
-    evidence.settings = resolve_here(api, pod, true);
-    evidence.view = view_without_agent(pod, evidence.settings, options.cost_annotation);
+    const settings::Settings own = resolve_here(api, pod, true);
+    evidence.view = view_without_agent(pod, own, options.cost_annotation);
+    reveal(*evidence.view.detail, own);
   }
-  if (hold_for(*evidence.view.detail) > 0s && workload_label(pod).starts_with("deployment/")) {
+  if (evidence.view.detail->hold.hold_for > 0s && workload_label(pod).starts_with("deployment/")) {
     const kube::Reply reply = api.call(kube::Query::get(kube::kDeployments, pod.ns, model::workload_name(pod)));
     if (reply.ok()) evidence.deployment = kube::decode_deployment(parse_json(reply.body));
   }
@@ -132,7 +142,7 @@ Json containers_as_json(const model::Pod& pod) {
   return list;
 }
 
-void print_explanation(const Evidence& evidence, const std::vector<Finding>& findings) {
+void print_explanation(const Evidence& evidence, const std::vector<model::Problem>& findings) {
   const model::Pod& pod = evidence.pod;
   const protocol::PodView& view = evidence.view;
   const protocol::Detail& detail = *view.detail;
@@ -152,10 +162,10 @@ void print_explanation(const Evidence& evidence, const std::vector<Finding>& fin
   rows.push_back({"Cost:", arithmetic(view)});
   rows.push_back({"Published:", fmt::format("{}: {}", view.published, detail.publication)});
   if (view.measured) {
-    rows.push_back({"Next write:", view.foreign                    ? "once the other writer's value is removed"
-                                   : view.publish == "OnScaleDown" ? "at a scale-down"
-                                   : detail.next_write <= 0s       ? "may go now"
-                                                                   : "may go in " + age_cell(detail.next_write + 1s)});
+    rows.push_back({"Next write:", view.foreign ? "once the other writer's value is removed"
+                                   : view.publishing && view.publishing->on_scale_down ? "at a scale-down"
+                                   : detail.next_write <= 0s                           ? "may go now"
+                                                             : "may go in " + age_cell(detail.next_write + 1s)});
   }
   rows.push_back({"Protected:", pod.is_protected() ? "yes" : "no"});
   if (pod.state.hold) rows.push_back({"Hold:", describe_hold(pod, view.hold)});
@@ -168,13 +178,13 @@ void print_explanation(const Evidence& evidence, const std::vector<Finding>& fin
     print_line("");
     print_table(settings);
   }
-  for (const Finding& finding : findings) {
+  for (const model::Problem& finding : findings) {
     print_line("");
-    print_table({{"Problem:", finding.problem}, {"Fix:", finding.fix}});
+    print_table({{"Problem:", finding.text()}, {"Fix:", finding.fix}});
   }
 }
 
-Json explanation_as_json(const Evidence& evidence, const std::vector<Finding>& findings) {
+Json explanation_as_json(const Evidence& evidence, const std::vector<model::Problem>& findings) {
   const protocol::PodView& view = evidence.view;
   const protocol::Detail& detail = *view.detail;
   Json json = {{"namespace", evidence.pod.ns},
@@ -204,8 +214,8 @@ Json explanation_as_json(const Evidence& evidence, const std::vector<Finding>& f
   for (const auto& [name, value] : detail.readings) json["readings"][name] = or_null(value);
   for (const auto& origin : detail.origins)
     json["settings"].push_back({{"key", origin.key}, {"value", origin.value}, {"source", origin.source}});
-  for (const Finding& finding : findings)
-    json["findings"].push_back({{"problem", finding.problem}, {"fix", finding.fix}});
+  for (const model::Problem& finding : findings)
+    json["findings"].push_back({{"code", finding.code_name()}, {"problem", finding.text()}, {"fix", finding.fix}});
   return json;
 }
 

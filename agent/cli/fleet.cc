@@ -99,6 +99,8 @@ StringMap Fleet::ask(const std::map<std::string, kube::Query>& queries) {
       bodies[nodes[i]] = replies[i].body;
       continue;
     }
+    if (agent_on(nodes[i])->ready)
+      silent_[nodes[i]] = replies[i].status == 403 ? forbidden(replies[i].error) : replies[i].error;
     fall_short(replies[i].status == 403
                    ? forbidden(replies[i].error)
                    : fmt::format("the agent on node {} did not answer: {}", nodes[i], replies[i].error));
@@ -120,11 +122,12 @@ Views Fleet::read(const std::vector<model::Pod>& pods, bool detailed) {
   return views_in(ask(queries), pods);
 }
 
-StringMap Fleet::send(const char* route, const std::map<std::string, protocol::Order>& orders) {
+template <typename Order>
+StringMap Fleet::send(const std::map<std::string, Order>& orders) {
   std::map<std::string, kube::Query> queries;
-  for (auto [node, order] : orders) {
-    order.token = token_;
-    queries[node] = {.verb = "create", .path = route, .body = protocol::encode(order)};
+  for (const auto& [node, order] : orders) {
+    const protocol::SignedOrder request{token_, order};
+    queries[node] = {.verb = "create", .path = protocol::route_of(request.order), .body = protocol::encode(request)};
   }
   return ask(queries);
 }
@@ -138,20 +141,20 @@ Result<Views> Fleet::refresh(const std::vector<model::Pod>& pods) {
   const kube::Reply reply = api_.call({"create", "serviceaccounts/token", path, dump(request)});
   if (!reply.ok()) return fail("you may not ask the agents to (the role podcost-refresh allows it): {}", reply.error);
   token_ = text_at(parse_json(reply.body), "status.token");
-  std::map<std::string, protocol::Order> orders;
+  std::map<std::string, protocol::ProbeOrder> orders;
   for (const auto& [node, its_pods] : by_node(pods)) {
     orders[node].wait = kProbeWait;
     for (const model::Pod* pod : its_pods) orders[node].uids.push_back(pod->uid);
   }
-  const StringMap replies = send(protocol::kProbeRoute, orders);
+  const StringMap replies = send(orders);
   for (const auto& [node, body] : replies) nodes_[node] = protocol::decode_node_view(body);
   return views_in(replies, pods);
 }
 
 std::map<std::string, std::vector<protocol::Publication>> Fleet::publish(
-    const std::map<std::string, protocol::Order>& orders) {
+    const std::map<std::string, protocol::PublishOrder>& orders) {
   std::map<std::string, std::vector<protocol::Publication>> results;
-  for (const auto& [node, body] : send(protocol::kPublishRoute, orders)) {
+  for (const auto& [node, body] : send(orders)) {
     results[node] = protocol::decode_publications(body);
     for (const protocol::Publication& result : results[node]) {
       if (!result.error.empty()) fall_short("a cost could not be published: " + result.error);

@@ -33,8 +33,10 @@ class Fleet {
   const std::map<std::string, protocol::NodeView>& nodes() const { return nodes_; }
   // Both by node. To follow refresh().
   std::map<std::string, std::vector<protocol::Publication>> publish(
-      const std::map<std::string, protocol::Order>& orders);
+      const std::map<std::string, protocol::PublishOrder>& orders);
 
+  // The agents that are ready and did not answer, by node, each with the reason.
+  const StringMap& silent() const { return silent_; }
   // The first reason why some agent was not heard; empty if all were.
   const std::string& shortfall() const { return shortfall_; }
 
@@ -42,7 +44,8 @@ class Fleet {
   std::string forbidden(const std::string& error) const;
   // Both by node. The queries' paths are the agent's own.
   StringMap ask(const std::map<std::string, kube::Query>& queries);
-  StringMap send(const char* route, const std::map<std::string, protocol::Order>& orders);
+  template <typename Order>
+  StringMap send(const std::map<std::string, Order>& orders);
   void fall_short(std::string why);
 
   kube::Api& api_;
@@ -50,6 +53,7 @@ class Fleet {
   bool has_gate_ = false;
   std::map<std::string, model::Pod> agents_;  // by node
   std::map<std::string, protocol::NodeView> nodes_;
+  StringMap silent_;
   std::string token_;
   std::string shortfall_;
 };

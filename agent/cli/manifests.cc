@@ -5,8 +5,9 @@
 #include "agent/cli/yaml.h"
 #include "agent/kube/decode.h"
 #include "agent/kube/workload_codec.h"
-#include "agent/settings/hold_warnings.h"
+#include "agent/settings/problems.h"
 #include "agent/settings/review.h"
+#include "agent/settings/table.h"
 
 namespace podcost::cli {
 namespace {
@@ -23,7 +24,9 @@ class Review {
   void read(const Source& source) {
     auto documents = parse_yaml(source.text);
     if (!documents) return findings_.push_back({source.name, "", documents.error()});
+    const size_t before = objects_.size();
     for (Json& document : *documents) add(source.name, std::move(document));
+    if (objects_.size() == before) findings_.push_back({source.name, "", "it has no Kubernetes object to check"});
   }
 
   void check_all() {
@@ -42,6 +45,8 @@ class Review {
       deployment_ = kind_ == "Deployment" ? std::optional(kube::decode_deployment(object)) : std::nullopt;
       check_templates_in(object);
     }
+    if (templates_ == 0 && policies_.empty() && !objects_.empty())
+      findings_.push_back({file_, "", "there is nothing to check: no object has a pod template or is a PodCostPolicy"});
   }
 
   Result<> print(const std::string& output) const {
@@ -50,7 +55,9 @@ class Review {
       list.push_back({{"file", finding.file},
                       {"object", finding.object},
                       {"message", finding.message},
-                      {"warning", finding.is_warning}});
+                      {"warning", finding.is_warning},
+                      {"code", finding.code.empty() ? Json() : Json(finding.code)},
+                      {"fix", finding.fix.empty() ? Json() : Json(finding.fix)}});
       if (is_data(output)) continue;
       print_line(fmt::format("{}: {}{}{}", finding.file, finding.object.empty() ? "" : finding.object + ": ",
                              finding.is_warning ? "warning: " : "", finding.message));
@@ -71,10 +78,15 @@ class Review {
   struct Finding {
     std::string file, object, message;
     bool is_warning = false;
+    std::string code, fix;  // of a model::Problem
   };
 
   void note(std::string message, bool is_warning = false) {
     findings_.push_back({file_, object_, std::move(message), is_warning});
+  }
+
+  void note(const model::Problem& problem, std::string message, bool is_warning) {
+    findings_.push_back({file_, object_, std::move(message), is_warning, problem.code_name(), problem.fix});
   }
 
   void add(const std::string& file, Json document) {
@@ -108,20 +120,22 @@ class Review {
     }
     const model::Pod pod = kube::decode_pod(json, model::kDeletionCostKey);
     const model::Policy* policy = model::choose_policy(policies_, {}, pod);
-    const settings::Settings settings = settings::resolve(pod, policy);
+    const settings::Settings settings = settings::resolve(pod, policy, settings::kDefaultLongestHold);
+    ++templates_;
     opted_in_ += settings.opted_in() ? 1 : 0;
-    for (const settings::Problem& problem : settings.problems) {
+    for (const model::Problem& problem : settings.problems) {
       // A policy may not cover this pod's namespace, and its own errors are told once, with it.
-      const bool is_of_policy = policy != nullptr && problem.key.ends_with("PodCostPolicy " + policy->name);
-      const bool lacks = settings::lacks_another_setting(problem);
-      note(fmt::format("{}: {}{}", problem.key, problem.message,
-                       lacks && !is_of_policy ? ", unless a policy gives that" : ""),
+      const bool is_of_policy = !problem.policy.empty();
+      const bool lacks = problem.code == model::Problem::Code::needs_other_setting;
+      note(problem, problem.text() + (lacks && !is_of_policy ? ", unless a policy gives that" : ""),
            lacks || is_of_policy);
     }
     const bool may_not_apply = policy != nullptr && for_some_namespaces_.contains(policy->name);
-    for (const auto& [message, fix] :
-         settings::hold_warnings(may_not_apply ? settings::resolve(pod, nullptr) : settings, kind_, deployment_))
-      note(fmt::format("{}; {}", message, fix), true);
+    const settings::Settings certain =
+        may_not_apply ? settings::resolve(pod, nullptr, settings::kDefaultLongestHold) : settings;
+    std::vector<model::Problem> warnings = settings::hold_problems(certain);
+    append(warnings, settings::hold_prices(certain.hold_terms(), kind_, deployment_));
+    for (const model::Problem& problem : warnings) note(problem, problem.message + "; " + problem.fix, true);
   }
 
   void check_fields(const Json& object, const std::string& path, const std::vector<std::string>& known) {
@@ -133,18 +147,27 @@ class Review {
 
   void check_policy(const Json& object) {
     const model::Policy policy = kube::decode_policy(object);
-    for (const settings::Problem& problem : settings::review(policy))
-      note(problem.key.substr(0, problem.key.find(" in PodCostPolicy")) + ": " + problem.message,
-           settings::lacks_another_setting(problem));
+    for (const model::Problem& problem : settings::review(policy))
+      note(problem, problem.setting + ": " + problem.message,
+           problem.code == model::Problem::Code::needs_other_setting);
+    const model::Pod any_pod{.containers = {{.name = "app", .ports = {{value_of(policy.settings, "port"), 80}}}}};
+    for (const model::Problem& problem :
+         settings::hold_problems(settings::resolve(any_pod, &policy, settings::kDefaultLongestHold)))
+      note(problem, problem.message + "; " + problem.fix, true);
     check_fields(object, "spec", {"priority", "namespaceSelector", "selector", "multiplier", "limits", "settings"});
-    check_fields(object, "spec.limits", {"protectFor", "holdFor", "interval", "memory", "cpu"});
+    std::vector<std::string> limits, maps{"containers"};
+    for (const settings::Definition& limit : settings::limit_definitions()) limits.emplace_back(limit.policy_field);
+    for (const settings::Definition& setting : settings::definitions()) {
+      if (setting.form == settings::Definition::Form::named) maps.emplace_back(setting.policy_field);
+    }
+    check_fields(object, "spec.limits", limits);
     for (const char* selector : {"spec.selector", "spec.namespaceSelector"})
       check_fields(object, selector, {"matchLabels", "matchExpressions"});
     for (const auto& [key, value] : members_at(object, "spec.settings")) {
       if (key.find('-') != std::string::npos)
         note(fmt::format("spec.settings.{}: a policy's settings are in camelCase", key));
-      if (value.is_structured() && key != "metrics" && key != "headers" && key != "containers")
-        note(fmt::format("spec.settings.{}: only metrics, headers and containers have fields", key));
+      if (value.is_structured() && std::ranges::count(maps, key) == 0)
+        note(fmt::format("spec.settings.{}: only these have fields: {}", key, join(maps, ", ")));
     }
     const auto expect = [&](const char* path, bool is_valid, const char* what) {
       if (!at(object, path).is_null() && !is_valid)
@@ -173,7 +196,7 @@ class Review {
   // Of the object that is being checked.
   std::string file_, object_, kind_;
   std::optional<model::Deployment> deployment_;
-  int opted_in_ = 0;
+  int templates_ = 0, opted_in_ = 0;
 };
 
 }  // namespace

@@ -83,9 +83,7 @@ class Status {
 
   void ask_agents() {
     const StringMap replies = fleet_.get_from_all(protocol::kStatusRoute);
-    int silent = agents_.ready;
     for (const auto& [node, body] : replies) {
-      silent -= fleet_.agent_on(node)->ready ? 1 : 0;
       const protocol::AgentStatus agent = protocol::decode_agent_status(body);
       ++versions_[agent.version];
       writes_waiting_ += agent.writes_waiting;
@@ -93,7 +91,8 @@ class Status {
       for (const std::string& problem : agent.problems) complain("an agent says: " + problem, node);
       if (!agent.in_sync && agent.problems.empty()) complain("an agent has not caught up with the API server", node);
     }
-    if (silent > 0) complain(fmt::format("{} agents that are ready did not answer: {}", silent, fleet_.shortfall()));
+    for (const auto& [node, why] : fleet_.silent())
+      complain("an agent that is ready did not answer: " + fleet_.silent().begin()->second, node);
   }
 
   // Few may read the configuration, since it has the webhooks' secret path.
@@ -130,7 +129,7 @@ class Status {
       model::Policy policy = kube::decode_policy(object);
       Policy& summary = policies_[policy.name];
       for (const settings::Problem& problem : settings::review(policy)) {
-        if (!settings::lacks_another_setting(problem)) summary.problems.insert(problem.key + ": " + problem.message);
+        if (problem.code != model::Problem::Code::needs_other_setting) summary.problems.insert(problem.text());
       }
       policies[policy.name] = std::move(policy);
     });
@@ -162,13 +161,13 @@ class Status {
     const settings::Settings settings = settings::resolve(pod, policy);
     const std::string label = fmt::format("{} in namespace {}", workload_label(pod), pod.ns);
     for (const settings::Problem& problem : settings.problems) {
-      if (policy != nullptr && problem.key.ends_with("PodCostPolicy " + policy->name)) {
-        policies_[policy->name].problems.insert(problem.key + ": " + problem.message);
-      } else if (knows_policies || !settings::lacks_another_setting(problem)) {
-        complain(fmt::format("{}: {}: {}", label, problem.key, problem.message));
+      if (!problem.policy.empty()) {
+        policies_[problem.policy].problems.insert(problem.text());
+      } else if (knows_policies || problem.code != model::Problem::Code::needs_other_setting) {
+        complain(fmt::format("{}: {}", label, problem.text()));
       }
     }
-    if (!settings.opted_in() && (view == nullptr || view->publish.empty())) return;
+    if (!settings.opted_in() && (view == nullptr || !view->publishing)) return;
     Workload& workload = workloads_[{pod.ns, workload_label(pod)}];
     ++workload.pods;
     workload.held += pod.state.hold ? 1 : 0;
@@ -217,13 +216,14 @@ class Status {
     }
     if (is_data(options_.output)) return print_data(options_.output, json);
 
-    print_table(
-        {{"Agents:", fmt::format("{} of {} ready{}", agents_.ready, agents_.pods,
-                                 in_trial_ > 0 ? fmt::format("; {} in a dry run, writing nothing", in_trial_) : "")},
-         {"Versions:", counted(versions_)},
-         {"Hub:", hubs_.pods == 0 ? "not installed" : fmt::format("{} of {} ready", hubs_.ready, hubs_.pods)},
-         {"Webhooks:", webhooks_.empty() ? "-" : join(webhooks_, ", ")},
-         {"Writes waiting:", cell(writes_waiting_)}});
+    std::vector<Row> summary = {
+        {"Agents:", fmt::format("{} of {} ready{}", agents_.ready, agents_.pods,
+                                in_trial_ > 0 ? fmt::format("; {} in a dry run, writing nothing", in_trial_) : "")},
+        {"Versions:", counted(versions_)},
+        {"Hub:", hubs_.pods == 0 ? "not installed" : fmt::format("{} of {} ready", hubs_.ready, hubs_.pods)},
+        {"Webhooks:", webhooks_.empty() ? "-" : join(webhooks_, ", ")}};
+    if (in_trial_ < agents_.ready) summary.push_back({"Writes waiting:", cell(writes_waiting_)});
+    print_table(summary);
     print_line("");
     workloads_.empty() ? print_line("No pod has opted in.") : print_table(workloads);
     if (!policies_.empty()) {

@@ -48,6 +48,9 @@ void add_samples(Listing& listing, const SizedWorkload& workload, const std::str
                {"suggestedMemoryLimitBytes", or_null(unless_zero(to.memory.limit))}});
 }
 
+// With less, a container has shown only its start-up. A kill is evidence at once.
+constexpr Duration kShortestHistory = 30s;
+
 class Suggestions {
  public:
   Suggestions(const ClusterOptions& options, Duration decrease_after)
@@ -62,6 +65,9 @@ class Suggestions {
     for (const auto& [name, sized] : workload.containers) {
       if (!sized.present) continue;
       const auto suggestion = recommend::suggest(sized.whole, *sized.present, decrease_after_, wall_now());
+      const bool is_too_early = suggestion.history < kShortestHistory && sized.kills == 0;
+      waits_ = waits_ || is_too_early;
+      if (is_too_early) continue;
       suggested[name] = suggestion.sizes;
       add_row(workload, name, *sized.present, suggestion);
     }
@@ -74,6 +80,8 @@ class Suggestions {
   }
 
   Result<> print() const {
+    if (waits_)
+      print_note(fmt::format("Containers with under {} of history are left out.", format_duration(kShortestHistory)));
     if (withholds_) {
       print_note(fmt::format("Decreases are withheld until there is {} of history.", format_duration(decrease_after_)));
     }
@@ -102,18 +110,19 @@ class Suggestions {
           difference(to[resource].request, from[resource].request) * pods;
     });
     withholds_ = withholds_ || suggestion.withheld;
-    listing_.add(
-        workload.spec.ns,
-        {workload.label(), cell(pods), container, size_cell(from.cpu), size_cell(to.cpu), size_cell(from.memory),
-         size_cell(to.memory), age_cell(std::chrono::floor<std::chrono::minutes>(suggestion.history))},
-        {{"namespace", workload.spec.ns},
-         {"workload", workload.label()},
-         {"pods", pods},
-         {"container", container},
-         {"template", sizes_as_json(from)},
-         {"suggested", sizes_as_json(to)},
-         {"historySeconds", suggestion.history / 1s},
-         {"decreaseWithheld", suggestion.withheld}});
+    listing_.add(workload.spec.ns,
+                 {workload.label(), cell(pods), container, size_cell(from.cpu), size_cell(to.cpu),
+                  size_cell(from.memory), size_cell(to.memory),
+                  age_cell(suggestion.history < 1min ? suggestion.history
+                                                     : std::chrono::floor<std::chrono::minutes>(suggestion.history))},
+                 {{"namespace", workload.spec.ns},
+                  {"workload", workload.label()},
+                  {"pods", pods},
+                  {"container", container},
+                  {"template", sizes_as_json(from)},
+                  {"suggested", sizes_as_json(to)},
+                  {"historySeconds", suggestion.history / 1s},
+                  {"decreaseWithheld", suggestion.withheld}});
   }
 
   const ClusterOptions& options_;
@@ -122,6 +131,7 @@ class Suggestions {
   std::vector<std::string> patches_;
   model::Amounts freed_, lacking_;
   bool withholds_ = false;
+  bool waits_ = false;
 };
 
 }  // namespace

@@ -39,6 +39,12 @@ Json json_of(const YAML::Node& node, int depth, int& values) {
   return json;
 }
 
+// YAML takes a carriage return alone as the end of a line, and yaml-cpp does not.
+std::string with_line_feeds(std::string text) {
+  if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
+  return text;
+}
+
 void emit(YAML::Emitter& out, const Json& json) {
   if (json.is_string()) {
     out << YAML::DoubleQuoted << json.get<std::string>();
@@ -60,7 +66,7 @@ void emit(YAML::Emitter& out, const Json& json) {
 Result<std::vector<Json>> parse_yaml(const std::string& text) try {
   std::vector<Json> documents;
   int values = 0;
-  for (const YAML::Node& node : YAML::LoadAll(text)) {
+  for (const YAML::Node& node : YAML::LoadAll(with_line_feeds(text))) {
     if (!node.IsNull()) documents.push_back(json_of(node, 0, values));
   }
   return documents;

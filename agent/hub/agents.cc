@@ -67,18 +67,16 @@ void Agents::read(const std::string& node, const std::string& ns, const OnReply&
   send(node, {.url = fmt::format("{}?namespace={}", protocol::kPodsRoute, url_escape(ns)), .timeout = 1s}, done);
 }
 
-void Agents::order(const std::string& node, const char* route, protocol::Order order, Duration timeout,
-                   const OnReply& done) {
+void Agents::order(const std::string& node, const protocol::Order& order, Duration timeout, const OnReply& done) {
   const auto token = read_trimmed(options_.agent_token_file);
   if (!token)
     log::complain("token",
                   token.error() + "; project a token with the audience podcost, and name it with --agent-token-file");
-  order.token = token.value_or("");
   send(node,
        {.method = "POST",
-        .url = route,
+        .url = protocol::route_of(order),
         .headers = {"Content-Type: application/json"},
-        .body = protocol::encode(order),
+        .body = protocol::encode(protocol::SignedOrder{token.value_or(""), order}),
         .timeout = timeout},
        [this, node, done](const Reply& reply) {
          const Instant now = Clock::now();

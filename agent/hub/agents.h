@@ -26,7 +26,7 @@ class Agents {
   Duration gone_for(const std::string& node);
 
   void read(const std::string& node, const std::string& ns, const OnReply& done);
-  void order(const std::string& node, const char* route, protocol::Order order, Duration timeout, const OnReply& done);
+  void order(const std::string& node, const protocol::Order& order, Duration timeout, const OnReply& done);
 
   // How many are up, and how many down.
   std::pair<int, int> count();

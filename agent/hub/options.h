@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/kube/api.h"
-#include "agent/model/objects.h"
+#include "agent/settings/settings.h"
 
 namespace podcost::hub {
 
@@ -21,7 +21,7 @@ struct Options {
   double gate_calls_per_second = 5;
   int gate_call_burst = 20;
 
-  Duration hold_longest = 6h;
+  Duration hold_longest = settings::kDefaultLongestHold;
   // The handlers of spot interruptions put these on a node that is about to vanish, and then evict its pods only for a
   // short time.
   std::vector<std::string> hold_termination_taints = {"aws-node-termination-handler/spot-itn",

@@ -31,6 +31,8 @@ std::string describe_failure(const net::Response& response, bool in_pod) {
   if (response.fault != net::Response::Fault::none) return "the API server gave no answer: " + response.error;
   std::string message = text_at(parse_json(response.body), "message");
   if (message.empty()) message = fmt::format("HTTP {} {}", response.status, trim(response.body));
+  // After its first line, a refusal can quote the pod's spec, with its command lines.
+  message = message.substr(0, message.find('\n'));
   if (in_pod && response.status == 403 && message.find("cannot ") != std::string::npos) {
     message += "; grant this right to the service account, as the chart's RBAC does";
   }

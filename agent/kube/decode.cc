@@ -5,6 +5,7 @@
 
 #include "agent/base/json.h"
 #include "agent/kube/state_codec.h"
+#include "agent/settings/table.h"
 
 namespace podcost::kube {
 namespace {
@@ -95,10 +96,13 @@ std::optional<WallTime> last_own_write(const Json& object) {
   return last;
 }
 
-void add_setting(StringMap& settings, const std::string& field, const Json& value, const std::string& suffix) {
-  std::string key;
-  for (const char c : field) key += c >= 'A' && c <= 'Z' ? "-" + lower_case({&c, 1}) : std::string(1, c);
-  settings[key + suffix] = scalar_text(value);
+// An unknown field keeps its name, so that it can be pointed out.
+void add_setting(StringMap& given, const std::string& field, const Json& value, const std::string& suffix) {
+  std::string key = field;
+  for (const settings::Definition& setting : settings::definitions()) {
+    if (setting.policy_field == field && setting.form != settings::Definition::Form::named) key = setting.key;
+  }
+  given[key + suffix] = scalar_text(value);
 }
 
 }  // namespace
@@ -251,15 +255,13 @@ model::Policy decode_policy(const Json& object) {
   for (const auto& [field, value] : members_at(object, "spec.settings")) {
     if (!value.is_structured()) add_setting(policy.settings, field, value, "");
   }
-  for (const auto& [name, expression] : members_at(object, "spec.settings.metrics")) {
-    policy.settings["metric." + name] = scalar_text(expression);
+  for (const settings::Definition& setting : settings::definitions()) {
+    if (setting.form != settings::Definition::Form::named) continue;
+    for (const auto& [name, value] : members_at(at(object, "spec.settings"), setting.policy_field))
+      policy.settings[fmt::format("{}.{}", setting.key, name)] = scalar_text(value);
   }
-  for (const auto& [name, value] : members_at(object, "spec.settings.headers")) {
-    policy.settings["header." + name] = scalar_text(value);
-  }
-  for (const auto& [container, settings] : members_at(object, "spec.settings.containers")) {
-    for (const auto& [field, value] : members_at(settings, ""))
-      add_setting(policy.settings, field, value, "." + container);
+  for (const auto& [container, own] : members_at(object, "spec.settings.containers")) {
+    for (const auto& [field, value] : members_at(own, "")) add_setting(policy.settings, field, value, "." + container);
   }
   return policy;
 }

@@ -37,6 +37,18 @@ std::string event_name(const Subject& subject, const Event& event) {
       stable_hash(subject.uid + event.reason + (event.identity.empty() ? event.message : event.identity)));
 }
 
+const Container* stopped_worker(const Pod& pod, int port, bool port_is_closed) {
+  const auto declares_port = [&](const Container& container) {
+    return std::any_of(container.ports.begin(), container.ports.end(), [&](auto& each) { return each.second == port; });
+  };
+  const bool may_be_any = port_is_closed && std::ranges::none_of(pod.containers, declares_port);
+  const auto found = std::ranges::find_if(pod.containers, [&](const Container& container) {
+    return container.role == Container::Role::main && !container.running &&
+           (may_be_any || declares_port(container) || &container == &pod.containers.front());
+  });
+  return found == pod.containers.end() ? nullptr : &*found;
+}
+
 const Policy* choose_policy(const std::map<std::string, Policy>& policies, const StringMap& namespace_labels,
                             const Pod& pod) {
   const Policy* best = nullptr;

@@ -221,6 +221,10 @@ struct Event {
 // By its content, so that the API server refuses a repeat, also after a restart.
 std::string event_name(const Subject& subject, const Event& event);
 
+// The container that does the work, if it has stopped, although a sidecar may run. That is the first container, or one
+// that declares the probe's port. If none declares the port, and nothing listens there, it may be any.
+const Container* stopped_worker(const Pod& pod, int port, bool port_is_closed);
+
 // Of those that match, the one with the highest priority, and then the first by name.
 const Policy* choose_policy(const std::map<std::string, Policy>& policies, const StringMap& namespace_labels,
                             const Pod& pod);

@@ -133,6 +133,7 @@ void describe_outcome(Transfer& transfer, CURLcode code) {
   curl_easy_getinfo(transfer.easy, CURLINFO_PRETRANSFER_TIME_T, &ready_at);
   if (code == CURLE_OPERATION_TIMEDOUT) {
     response.fault = Fault::timeout;
+    response.connected = ready_at != 0;
     const char* lacking = ready_at != 0 ? "complete reply" : resolved_at != 0 ? "connection" : "answer from DNS";
     response.error = fmt::format("no {} within {}", lacking, format_duration(transfer.request.timeout));
   } else if (code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST) {

@@ -32,7 +32,8 @@ struct Response {
   enum class Fault { none, unreachable, timeout, broken, too_large, stopped };
   Fault fault = Fault::none;
   std::string error;
-  int status = 0;  // may be known despite a fault
+  bool connected = true;  // false if it timed out before it had a connection
+  int status = 0;         // may be known despite a fault
   std::string body;
   Duration retry_after{};
   std::string location;  // where a redirect leads, as an absolute URL

@@ -66,7 +66,6 @@ void Agent::resolve(const Member& member) {
     settings::Settings settings =
         settings::resolve(member.pod, policies_.policy_for(member.pod), options_.hold_longest);
     if (member.pod.active()) warn_of_settings(member, settings);
-    if (!options_.hold && !member.pod.is_handed_over()) settings.hold_for = {};
     roster_.resolved(member.pod.uid, std::move(settings));
   }
   resizer_.pod_changed(member);
@@ -82,31 +81,10 @@ void Agent::resolve(const Member& member) {
 }
 
 void Agent::warn_of_settings(const Member& member, const settings::Settings& settings) {
-  const model::Pod& pod = member.pod;
-  for (size_t i = 0; i < std::min(settings.problems.size(), kMaxProblemEvents); ++i) {
-    events_.tell(pod, {"InvalidAnnotation", settings.problems[i].key + ": " + settings.problems[i].message});
-  }
-  if (settings.costed && settings.on_scale_down && !options_.hub) {
-    events_.tell(pod, {"HubMissing",
-                       "publish is OnScaleDown, but there is no hub, so only kubectl podcost scale publishes this "
-                       "pod's cost; set the chart value hub.enabled"});
-  } else if (settings.costed && settings.on_scale_down && !pod.owner.traits().is_gated() && pod.owner.kind != "Pod" &&
-             settings.hold_for <= 0s) {
-    events_.tell(
-        pod, {"NotGated",
-              fmt::format("publish is OnScaleDown, but the gate sees only ReplicaSets and ReplicationControllers "
-                          "scale down, and this pod belongs to a {}; use publish: Continuous, or kubectl podcost scale",
-                          pod.owner.kind)});
-  }
-  if (settings.tie_break != settings::TieBreak::none && !options_.hub) {
-    events_.tell(pod, {"HubMissing",
-                       "tie-break is set, but there is no hub, so only kubectl podcost scale follows it; set the chart "
-                       "value hub.enabled"});
-  }
-  if (settings.hold_for > 0s && !options_.hold && !options_.dry_run) {
-    events_.tell(pod, {"HoldDisabled",
-                       "hold-for is set, but no deletion is held; set the chart values hub.enabled and hold.enabled"});
-  }
+  std::vector<model::Problem> problems = settings.problems;
+  problems.resize(std::min(problems.size(), kMaxProblemEvents));
+  append(problems, settings::unused_settings(member.pod, settings, options_.installed()));
+  for (const model::Problem& problem : problems) events_.tell(member.pod, *settings::event_for(problem));
 }
 
 void Agent::pod_deleted(const std::string& uid, const std::optional<model::Pod>& last) {
@@ -283,9 +261,9 @@ void Agent::serve(const net::Incoming& request, const net::Respond& respond) {
         reporter_.peek(value_of(request.query, "namespace"), value_of(request.query, "samples") == "1")));
   }
   if (path == protocol::kStatusRoute) {
-    return respond(net::json_reply(protocol::encode(
-        protocol::AgentStatus{PODCOST_VERSION, options_.dry_run, informer_.in_sync(),
-                              static_cast<int64_t>(events_.waiting() + annotator_.waiting()), problems()})));
+    return respond(net::json_reply(protocol::encode(protocol::AgentStatus{
+        PODCOST_VERSION, options_.dry_run, informer_.in_sync(),
+        options_.dry_run ? 0 : static_cast<int64_t>(events_.waiting() + annotator_.waiting()), problems()})));
   }
   if (path == "/metrics") return respond(net::metrics_reply(snapshot().metrics()));
   // A loop that is wholly stuck does not get here, which fails the kubelet's probe as well.

@@ -49,11 +49,7 @@ void Annotator::review(const Member& member) {
   const bool for_a_hold = duties.state.hold != pod.state.hold || duties.state.claim != pod.state.claim;
   entry.publication.review(pod, std::move(duties), Clock::now());
   if (entry.publication.is_foreign() && member.settings.costed && pod.active()) {
-    const std::string& manager = pod.annotation(terms_.cost_key)->manager;
-    events_.tell(pod, {"CostOverridden",
-                       fmt::format("{} was set by {}; podcost leaves it alone until it is removed", terms_.cost_key,
-                                   manager.empty() ? "another writer" : manager),
-                       "cost"});
+    events_.tell(pod, *settings::event_for(settings::foreign_cost(pod, terms_.cost_key)));
   }
   press(member, entry, for_a_hold);
 }

@@ -38,7 +38,7 @@ Hold::Circumstances Holder::circumstances_of(const Member& member) const {
 void Holder::pod_changed(const Member& member) {
   const model::Pod& pod = member.pod;
   if (!pods_.contains(pod.uid)) {
-    if (options_.dry_run || (member.settings.hold_for <= 0s && !pod.state.hold)) return;
+    if (options_.dry_run || ((member.settings.hold_for <= 0s || !options_.hold) && !pod.state.hold)) return;
     Entry& entry = pods_.emplace(pod.uid, Entry{Hold(terms_, circumstances_of(member))}).first->second;
     feed_probe(entry, *prober_.find(pod.uid));
   }
@@ -135,12 +135,9 @@ void Holder::call(const Member& member, Hold::Call which) {
     const Member* same = roster_.find(uid);
     if (same == nullptr) return;
     pods_.at(uid).hold.called(which, !trouble, Clock::now());
-    if (trouble && same->pod.active()) {
-      events_.tell(
-          same->pod,
-          {"DrainFailed",
-           fmt::format("the POST to {}{} failed, and is repeated: {}", model::kPrefix, key, trouble->message), key});
-    }
+    std::optional<model::Problem>& problem = pods_.at(uid).failed_call;
+    problem = trouble ? std::optional(settings::failed_call(key, *trouble)) : std::nullopt;
+    if (problem && same->pod.active()) events_.tell(same->pod, *settings::event_for(*problem));
     act(*same);
   };
   const auto done = [this, called](const probes::Trouble& trouble) {
@@ -200,6 +197,11 @@ std::optional<scaledown::HoldView> Holder::view(const Member& member) const {
   auto view = hold != nullptr ? hold->view() : std::nullopt;
   if (view) view->work = work_of(member);
   return view;
+}
+
+std::optional<model::Problem> Holder::problem_of(const std::string& uid) const {
+  const Entry* entry = find_in(pods_, uid);
+  return entry != nullptr && entry->hold.view() ? entry->failed_call : std::nullopt;
 }
 
 void Holder::expose(Exposition& page) const {

@@ -27,6 +27,8 @@ class Holder {
   // Null for a pod that has never asked to be held.
   const scaledown::Hold* find(const std::string& uid) const;
   std::optional<scaledown::HoldView> view(const Member& member) const;
+  // While the last call of drain-path or resume-path has failed.
+  std::optional<model::Problem> problem_of(const std::string& uid) const;
   void expose(Exposition& page) const;
 
  private:
@@ -34,6 +36,7 @@ class Holder {
     scaledown::Hold hold;
     std::map<uint64_t, OnResult> orders;  // that wait for their answers
     net::Call call;
+    std::optional<model::Problem> failed_call;
     std::unique_ptr<net::Timer> timer;
   };
   // What a hold saved, until a hub collects it.

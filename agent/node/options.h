@@ -7,7 +7,7 @@
 
 #include "agent/base/time.h"
 #include "agent/cost/budget.h"
-#include "agent/model/objects.h"
+#include "agent/settings/problems.h"
 
 namespace podcost::node {
 
@@ -58,8 +58,11 @@ struct Options {
   bool hub = false;
   bool hold = false;
   bool hold_in_place = false;
-  Duration hold_longest = 6h;
+  Duration hold_longest = settings::kDefaultLongestHold;
   std::vector<std::string> callers;
+
+  // A dry run is not meant to hold anything.
+  settings::Installed installed() const { return {hub, hold || dry_run}; }
 };
 
 }  // namespace podcost::node

@@ -26,40 +26,34 @@ Orders::Orders(kube::Api& api, const Options& options, Prober& prober, Annotator
       snapshot_(std::move(snapshot)),
       callers_(api, options.callers) {}
 
-bool Orders::is_route(const std::string& path) {
-  return path == protocol::kProbeRoute || path == protocol::kPublishRoute || path == protocol::kHoldRoute ||
-         path == protocol::kSizeRoute;
-}
+bool Orders::is_route(const std::string& path) { return std::ranges::count(protocol::kOrderRoutes, path) > 0; }
 
 void Orders::serve(const net::Incoming& request, const net::Respond& respond) {
   const Instant arrived = Clock::now();
-  auto decoded = protocol::decode_order(request.body);
+  auto decoded = protocol::decode_order(request.path, request.body);
   if (!decoded) return respond({400, decoded.error() + "\n"});
-  const std::string token = std::move(decoded->token);
-  const auto order = std::make_shared<protocol::Order>(std::move(*decoded));
+  const auto order = std::make_shared<protocol::Order>(std::move(decoded->order));
   const auto awaits_review = std::make_shared<bool>(true);
-  callers_.check(
-      token, request.peer,
-      [this, respond, order, arrived, awaits_review, path = request.path](int status, const std::string& reason) {
-        if (!std::exchange(*awaits_review, false)) return;
-        if (status != 200) return respond({status, reason + "\n"});
-        if (path == protocol::kProbeRoute) return probe(*order, arrived, respond);
-        if (path == protocol::kSizeRoute) return size(*order, respond);
-        path == protocol::kPublishRoute ? publish(*order, respond) : hold(*order, respond);
-      });
-  if (!*awaits_review || request.path != protocol::kProbeRoute || !order->wait) return;
+  callers_.check(decoded->token, request.peer,
+                 [this, respond, order, arrived, awaits_review](int status, const std::string& reason) {
+                   if (!std::exchange(*awaits_review, false)) return;
+                   if (status != 200) return respond({status, reason + "\n"});
+                   std::visit([&, this](const auto& each) { this->carry_out(each, arrived, respond); }, *order);
+                 });
+  const auto* probe = std::get_if<protocol::ProbeOrder>(order.get());
+  if (!*awaits_review || probe == nullptr || !probe->wait) return;
   // The last values are open to all, so a slow review need not keep them from a caller who cannot wait.
-  loop_.after(lifetime_, *order->wait, [this, respond, order, arrived, awaits_review] {
-    if (std::exchange(*awaits_review, false)) respond(net::json_reply(views(*order, arrived), 202));
+  loop_.after(lifetime_, *probe->wait, [this, respond, asked = *probe, arrived, awaits_review] {
+    if (std::exchange(*awaits_review, false)) respond(net::json_reply(views(asked, arrived), 202));
   });
 }
 
-std::string Orders::views(const protocol::Order& order, Instant arrived) const {
+std::string Orders::views(const protocol::ProbeOrder& order, Instant arrived) const {
   const Snapshot now = snapshot_();
   return protocol::encode(now.options.node_name, now.view(order.uids, arrived));
 }
 
-void Orders::probe(const protocol::Order& order, Instant arrived, const net::Respond& respond) {
+void Orders::carry_out(const protocol::ProbeOrder& order, Instant arrived, const net::Respond& respond) {
   const auto keep_quiet = [this, order] {
     for (const std::string& uid : order.uids) annotator_.keep_quiet(uid);
   };
@@ -71,7 +65,7 @@ void Orders::probe(const protocol::Order& order, Instant arrived, const net::Res
                   });
 }
 
-void Orders::publish(const protocol::Order& order, const net::Respond& respond) {
+void Orders::carry_out(const protocol::PublishOrder& order, Instant /*arrived*/, const net::Respond& respond) {
   const auto done = collect<protocol::Publication>(order.victims.size() + order.uids.size(), respond);
   const Snapshot now = snapshot_();
   for (const bool as_mark : {true, false}) {
@@ -86,12 +80,12 @@ void Orders::publish(const protocol::Order& order, const net::Respond& respond) 
   }
 }
 
-void Orders::hold(const protocol::Order& order, const net::Respond& respond) {
-  const auto done = collect<protocol::HoldResult>(order.uids.size(), respond);
-  for (const std::string& uid : order.uids) holder_.carry_out(order.hold, uid, done);
+void Orders::carry_out(const protocol::HoldOrders& orders, Instant /*arrived*/, const net::Respond& respond) {
+  const auto done = collect<protocol::HoldResult>(orders.uids.size(), respond);
+  for (const std::string& uid : orders.uids) holder_.carry_out(orders.order, uid, done);
 }
 
-void Orders::size(const protocol::Order& order, const net::Respond& respond) {
+void Orders::carry_out(const protocol::SizeOrder& order, Instant /*arrived*/, const net::Respond& respond) {
   const auto done = collect<protocol::HoldResult>(order.uids.size(), respond);
   for (const std::string& uid : order.uids)
     done({uid, {.error = resizer_.told(uid, order.needs) ? "" : "this agent does not know that pod"}});

@@ -16,11 +16,11 @@ class Orders {
   void serve(const net::Incoming& request, const net::Respond& respond);
 
  private:
-  void probe(const protocol::Order& order, Instant arrived, const net::Respond& respond);
-  void publish(const protocol::Order& order, const net::Respond& respond);
-  void hold(const protocol::Order& order, const net::Respond& respond);
-  void size(const protocol::Order& order, const net::Respond& respond);
-  std::string views(const protocol::Order& order, Instant arrived) const;
+  void carry_out(const protocol::ProbeOrder& order, Instant arrived, const net::Respond& respond);
+  void carry_out(const protocol::PublishOrder& order, Instant arrived, const net::Respond& respond);
+  void carry_out(const protocol::HoldOrders& orders, Instant arrived, const net::Respond& respond);
+  void carry_out(const protocol::SizeOrder& order, Instant arrived, const net::Respond& respond);
+  std::string views(const protocol::ProbeOrder& order, Instant arrived) const;
 
   net::Loop& loop_;
   Prober& prober_;

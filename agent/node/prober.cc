@@ -163,10 +163,11 @@ void Prober::polled(const Member& member, Probed& probed, const probes::Poll& po
     ++outcomes_.at(static_cast<size_t>(valuation.outcome()));
   if (member.settings.unusable.empty() && member.pod.active() && valuation.failing_for(now) >= kFailureWorthTelling) {
     log::debug("{}: {}", member.pod.key(), probed.error);
-    events_.tell(member.pod, {"ProbeFailed",
-                              fmt::format("probes of the cost have failed for {}: {}; see kubectl podcost explain",
-                                          format_duration(kFailureWorthTelling), probed.error),
-                              std::string(name_of(valuation.outcome()))});
+    events_.tell(member.pod,
+                 {"ProbeFailed",
+                  fmt::format("probes of the cost have failed for {}: {}; {}", format_duration(kFailureWorthTelling),
+                              probed.error, problem_of(member).value().fix),
+                  std::string(name_of(valuation.outcome()))});
   }
   measured_(member, probed);
   const auto cost = valuation.outcome() == Outcome::ok ? valuation.cost() : std::nullopt;
@@ -174,6 +175,15 @@ void Prober::polled(const Member& member, Probed& probed, const probes::Poll& po
     if (refresh.canvass.answered(member.pod.uid, poll.began, cost))
       loop_.post(lifetime_, [this, id = number] { advance(id); });
   }
+}
+
+std::optional<model::Problem> Prober::problem_of(const Member& member) const {
+  const Probed* probed = find(member.pod.uid);
+  const Outcome outcome = probed != nullptr && probed->last ? probed->valuation.outcome() : Outcome::ok;
+  // A bad setting is a problem of its own.
+  if (outcome == Outcome::ok || outcome == Outcome::misconfigured) return std::nullopt;
+  return settings::failed_probe(member.pod, member.settings,
+                                probed->last->trouble.value_or(probes::Failure{outcome, probed->error}));
 }
 
 void Prober::refresh(const std::vector<std::string>& uids, size_t enough, Instant deadline, net::Task done) {

@@ -40,6 +40,8 @@ class Prober {
 
   // Null until the pod's settings are known.
   const Probed* find(const std::string& uid) const { return find_in(pods_, uid); }
+  // Nothing unless its last probe has failed.
+  std::optional<model::Problem> problem_of(const Member& member) const;
   void expose(Exposition& page) const;
 
  private:

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "agent/settings/values.h"
+
 namespace podcost::node {
 namespace {
 
@@ -19,12 +21,32 @@ void add_probe(protocol::PodView& view, const Snapshot& at, const Member& member
   if (!valuation.metrics().empty()) view.kept_for = at.options.failure_hold;
 }
 
-protocol::Detail detail_of(const Snapshot& at, const Member& member) {
+std::vector<model::Problem> problems_of(const Snapshot& at, const Member& member, const protocol::PodView& view) {
+  using Code = model::Problem::Code;
+  const model::Pod& pod = member.pod;
+  const settings::Settings& settings = member.settings;
+  std::vector<model::Problem> problems = settings.problems;
+  if (auto problem = at.prober.problem_of(member)) problems.push_back(std::move(*problem));
+  if (auto problem = at.holder.problem_of(pod.uid)) problems.push_back(std::move(*problem));
+  if (const resize::PodResizer* resizer = at.resizer.find(pod.uid)) {
+    for (const std::string& obstacle : resizer->obstacles())
+      problems.push_back({Code::resize_blocked, obstacle, "lift that, or set the size that it needs in its template"});
+  }
+  append(problems, settings::size_problems(pod, settings, view.oom_kills));
+  append(problems, settings::unused_settings(pod, settings, at.options.installed()));
+  append(problems, settings::hold_problems(settings));
+  append(problems, settings::cost_problems(pod, settings, view.measured.value_or(view.published)));
+  if (view.foreign && settings.costed) problems.push_back(settings::foreign_cost(pod, at.options.cost_annotation));
+  return problems;
+}
+
+protocol::Detail detail_of(const Snapshot& at, const Member& member, const protocol::PodView& view) {
   protocol::Detail detail{.origins = member.settings.origins,
-                          .problems = member.settings.problems,
+                          .problems = problems_of(at, member, view),
                           .multiplier = member.settings.multiplier,
                           .value_source = "default",
-                          .publication = "the pod's policy is not known yet"};
+                          .publication = "the pod's policy is not known yet",
+                          .hold = member.settings.hold_terms()};
   if (const resize::PodResizer* resizer = at.resizer.find(member.pod.uid)) {
     for (const auto& [time, what] : resizer->history()) detail.resizes.push_back(format_time(time) + " " + what);
     detail.resize_obstacles = resizer->obstacles();
@@ -32,7 +54,7 @@ protocol::Detail detail_of(const Snapshot& at, const Member& member) {
   const Prober::Probed* probed = at.prober.find(member.pod.uid);
   const cost::Publication* publication = at.annotator.find(member.pod.uid);
   if (probed == nullptr || publication == nullptr) return detail;
-  if (probed->poller) detail.url = probed->poller->plan().url;
+  if (probed->poller) detail.url = settings::with_query_hidden(probed->poller->plan().url);
   if (probed->last) {
     detail.readings = probed->last->readings;
     detail.notes = probed->last->notes;
@@ -62,11 +84,8 @@ protocol::PodView Snapshot::view(const Member& member, bool detailed) const {
                          .published = pod.cost(options.cost_annotation),
                          .stale_after = settings.interval + settings.timeout + probes::kPollTick,
                          .is_protected = pod.is_protected(),
-                         .publish = !settings.costed         ? ""
-                                    : settings.on_scale_down ? "OnScaleDown"
-                                                             : "Continuous",
+                         .publishing = settings.publishing(),
                          .marked = pod.state.mark.has_value(),
-                         .tie_break = settings.tie_break,
                          .hold = holder.view(member)};
   view.markable = !view.offered && annotator.may_write(member);
   if (const Prober::Probed* probed = prober.find(pod.uid)) add_probe(view, *this, member, *probed);
@@ -80,7 +99,7 @@ protocol::PodView Snapshot::view(const Member& member, bool detailed) const {
     view.memory = view.memory.value_or(Bytes{}) + Bytes(window.latest()->working_set);
   });
   for (const auto& [container, count] : kills.of(pod.uid)) view.oom_kills += count;
-  if (detailed) view.detail = detail_of(*this, member);
+  if (detailed) view.detail = detail_of(*this, member, view);
   return view;
 }
 

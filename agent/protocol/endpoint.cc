@@ -21,17 +21,18 @@ constexpr size_t kMaxShownTargetBytes = 120;
 probes::Trouble trouble_with(const net::Response& response) {
   using Fault = net::Response::Fault;
   if (response.status >= 300) {
-    return Failure{Outcome::http_error, fmt::format("the endpoint answered HTTP {}", response.status)};
+    return Failure{Outcome::http_error, fmt::format("the endpoint answered HTTP {}", response.status), false,
+                   response.status == 403 || response.status == 503};
   }
   const std::string error = printable(response.error, 200);
   switch (response.fault) {
     case Fault::none: return {};
     case Fault::unreachable: return Failure{Outcome::unreachable, "cannot connect: " + error};
-    case Fault::timeout: return Failure{Outcome::timeout, error};
+    case Fault::timeout: return Failure{Outcome::timeout, error, !response.connected};
     case Fault::too_large: return Failure{Outcome::too_large, error};
     default:
-      return Failure{response.status == 0 ? Outcome::unreachable : Outcome::bad_reply,
-                     "the connection broke: " + error};
+      return Failure{response.status == 0 ? Outcome::unreachable : Outcome::bad_reply, "the connection broke: " + error,
+                     false, true};
   }
 }
 

@@ -66,8 +66,15 @@ Json encode_detail(const Detail& detail) {
                {"nextWriteMs", to_millis(detail.next_write)}};
   for (const auto& origin : detail.origins)
     json["settings"].push_back({{"key", origin.key}, {"value", origin.value}, {"source", origin.source}});
-  for (const auto& problem : detail.problems)
-    json["problems"].push_back({{"key", problem.key}, {"message", problem.message}});
+  // "problems" are those of single settings, and "findings" the others.
+  for (const model::Problem& problem : detail.problems) {
+    Json item = {{"code", problem.code_name()}, {"message", problem.message}, {"fix", problem.fix}};
+    if (!problem.setting.empty())
+      item.update({{"key", problem.place()}, {"setting", problem.setting}, {"policy", problem.policy}});
+    json[problem.setting.empty() ? "findings" : "problems"].push_back(std::move(item));
+  }
+  if (detail.hold.hold_for > 0s)
+    json["holdTerms"] = {{"holdForMs", to_millis(detail.hold.hold_for)}, {"drains", detail.hold.drains}};
   for (const auto& [name, value] : detail.readings) json["readings"][name] = or_null(value);
   if (!detail.notes.empty()) json["notes"] = detail.notes;
   if (!detail.resizes.empty()) json["resizes"] = detail.resizes;
@@ -87,8 +94,15 @@ Detail decode_detail(const Json& json) {
                 .resize_obstacles = strings_at(json, "resizeObstacles")};
   for (const Json& origin : items_at(json, "settings"))
     detail.origins.push_back({text_at(origin, "key"), text_at(origin, "value"), text_at(origin, "source")});
-  for (const Json& problem : items_at(json, "problems"))
-    detail.problems.push_back({text_at(problem, "key"), text_at(problem, "message")});
+  for (const char* list : {"problems", "findings"}) {
+    for (const Json& item : items_at(json, list)) {
+      using model::Problem;
+      detail.problems.push_back(
+          {named<Problem::Code>(Problem::kCodeNames, text_at(item, "code")).value_or(Problem::Code::invalid_value),
+           text_at(item, "message"), text_at(item, "fix"), text_at(item, "setting"), text_at(item, "policy")});
+    }
+  }
+  detail.hold = {millis_at(json, "holdTerms.holdForMs"), flag_at(json, "holdTerms.drains")};
   for (const auto& [name, value] : members_at(json, "readings")) detail.readings[name] = number_at(value, "");
   return detail;
 }
@@ -107,7 +121,7 @@ Json encode_view(const PodView& view) {
   json["error"] = view.error;
   json["protected"] = view.is_protected;
   json["foreign"] = view.foreign;
-  json["publish"] = view.publish;
+  json["publish"] = !view.publishing ? "" : view.publishing->on_scale_down ? "OnScaleDown" : "Continuous";
   json["metrics"] = view.metrics;
   json["cpuMillicores"] = or_null(view.cpu);
   json["memoryBytes"] = or_null(view.memory);
@@ -117,14 +131,83 @@ Json encode_view(const PodView& view) {
   if (view.unknown) json["unknown"] = true;
   if (view.markable) json["markable"] = true;
   if (view.marked) json["marked"] = true;
-  if (view.tie_break != settings::TieBreak::none)
-    json["tieBreak"] = kTieBreakNames.at(static_cast<size_t>(view.tie_break));
+  if (view.publishing && view.publishing->tie_break != settings::TieBreak::none)
+    json["tieBreak"] = kTieBreakNames.at(static_cast<size_t>(view.publishing->tie_break));
   if (view.in_flight) json["inFlight"] = *view.in_flight;
   if (view.value) json["value"] = *view.value;
   if (!view.kept_metrics.empty()) json["keptMetrics"] = view.kept_metrics;
   if (view.kept_for > 0s) json["keptForMs"] = to_millis(view.kept_for);
   if (view.hold) json["hold"] = encode_hold(*view.hold);
   return json;
+}
+
+Json encode_order(const ProbeOrder& order) {
+  Json json = {{"uids", order.uids}, {"enough", order.enough}};
+  if (order.wait) json["waitMs"] = to_millis(*order.wait);
+  return json;
+}
+
+Json encode_order(const PublishOrder& order) {
+  return {{"uids", order.uids}, {"victims", order.victims}, {"mark", or_null(order.mark)}};
+}
+
+Json encode_order(const HoldOrders& orders) {
+  const scaledown::HoldOrder& order = orders.order;
+  Json json = {{"uids", orders.uids},
+               {"action", scaledown::kActionNames.at(static_cast<size_t>(order.action))},
+               {"waitMs", to_millis(order.wait)},
+               {"version", order.version},
+               {"evicted", order.evicted},
+               {"watched", order.watched},
+               {"continues", order.continues},
+               {"claim", order.claim}};
+  if (order.deployment) json["deployment"] = {{"name", order.deployment->name}, {"uid", order.deployment->uid}};
+  return json;
+}
+
+Json encode_order(const SizeOrder& order) { return {{"uids", order.uids}, {"needs", order.needs}}; }
+
+std::optional<Duration> wait_in(const Json& order) {
+  constexpr Duration kLongestWait = 5s;
+  return at(order, "waitMs").is_number() ? std::optional(std::min(millis_at(order, "waitMs"), kLongestWait))
+                                         : std::nullopt;
+}
+
+Result<Order> decode_probe_order(const Json& json) {
+  return ProbeOrder{distinct_at(json, "uids"), wait_in(json),
+                    static_cast<size_t>(std::max<int64_t>(0, integer_at(json, "enough")))};
+}
+
+Result<Order> decode_publish_order(const Json& json) {
+  PublishOrder order{distinct_at(json, "uids"), distinct_at(json, "victims"), cost_at(json, "mark")};
+  if (!order.victims.empty() && !order.mark) return fail("victims need a mark");
+  return order;
+}
+
+Result<Order> decode_hold_orders(const Json& json) {
+  using Action = scaledown::HoldOrder::Action;
+  const auto action =
+      json.contains("action") ? named<Action>(scaledown::kActionNames, text_at(json, "action")) : Action::ask;
+  if (!action) return fail("expected the action ask, claim, renew, release or collect");
+  scaledown::HoldOrder order{.action = *action,
+                             .evicted = flag_at(json, "evicted"),
+                             .watched = flag_at(json, "watched"),
+                             .continues = flag_at(json, "continues"),
+                             .claim = printable(text_at(json, "claim"), 64),
+                             .wait = wait_in(json).value_or(kDefaultWait),
+                             .version = static_cast<uint64_t>(std::max<int64_t>(0, integer_at(json, "version")))};
+  if (json.contains("deployment"))
+    order.deployment = {"Deployment", text_at(json, "deployment.name"), text_at(json, "deployment.uid"), "apps/v1"};
+  return HoldOrders{distinct_at(json, "uids"), std::move(order)};
+}
+
+Result<Order> decode_size_order(const Json& json) {
+  constexpr size_t kMaxContainers = 100;
+  if (members_at(json, "needs").size() > kMaxContainers)
+    return fail("a request may name at most {} containers", kMaxContainers);
+  SizeOrder order{distinct_at(json, "uids")};
+  for (const auto& [container, need] : members_at(json, "needs")) order.needs[container] = Bytes(integer_at(need, ""));
+  return order;
 }
 
 // One view at a time, since a whole node's would be a large tree.
@@ -152,35 +235,36 @@ NodeView decode_node_view(std::string_view text) {
   NodeView node{text_at(reply, "zone"),
                 static_cast<int>(std::clamp<int64_t>(integer_at(reply, "podsOnNode"), 0, INT32_MAX))};
   for (const Json& json : items_at(reply, "pods")) {
-    PodView view{
-        .uid = text_at(json, "uid"),
-        .ns = text_at(json, "namespace"),
-        .name = text_at(json, "name"),
-        .measured = cost_at(json, "measured"),
-        .offered = cost_at(json, "offered"),
-        .published = cost_at(json, "published").value_or(0),
-        .age = at(json, "ageMs").is_number() ? std::optional(millis_at(json, "ageMs")) : std::nullopt,
-        .stale_after = millis_at(json, "staleAfterMs"),
-        .probe = text_at(json, "probe"),
-        .error = text_at(json, "error"),
-        .is_protected = flag_at(json, "protected"),
-        .foreign = flag_at(json, "foreign"),
-        .publish = text_at(json, "publish"),
-        .metrics = numbers_at(json, "metrics"),
-        .cpu = as_amount<Millicores>(amount_at(json, "cpuMillicores")),
-        .memory = as_amount<Bytes>(amount_at(json, "memoryBytes")),
-        .oom_kills = integer_at(json, "oomKills"),
-        .unprobed = flag_at(json, "unprobed"),
-        .unknown = flag_at(json, "unknown"),
-        .markable = flag_at(json, "markable"),
-        .marked = flag_at(json, "marked"),
-        .tie_break =
-            named<settings::TieBreak>(kTieBreakNames, text_at(json, "tieBreak")).value_or(settings::TieBreak::none),
-        .in_flight = cost_at(json, "inFlight"),
-        .value = number_at(json, "value"),
-        .kept_metrics = numbers_at(json, "keptMetrics"),
-        .kept_for = millis_at(json, "keptForMs"),
-        .hold = decode_hold(at(json, "hold"))};
+    PodView view{.uid = text_at(json, "uid"),
+                 .ns = text_at(json, "namespace"),
+                 .name = text_at(json, "name"),
+                 .measured = cost_at(json, "measured"),
+                 .offered = cost_at(json, "offered"),
+                 .published = cost_at(json, "published").value_or(0),
+                 .age = at(json, "ageMs").is_number() ? std::optional(millis_at(json, "ageMs")) : std::nullopt,
+                 .stale_after = millis_at(json, "staleAfterMs"),
+                 .probe = text_at(json, "probe"),
+                 .error = text_at(json, "error"),
+                 .is_protected = flag_at(json, "protected"),
+                 .foreign = flag_at(json, "foreign"),
+                 .metrics = numbers_at(json, "metrics"),
+                 .cpu = as_amount<Millicores>(amount_at(json, "cpuMillicores")),
+                 .memory = as_amount<Bytes>(amount_at(json, "memoryBytes")),
+                 .oom_kills = integer_at(json, "oomKills"),
+                 .unprobed = flag_at(json, "unprobed"),
+                 .unknown = flag_at(json, "unknown"),
+                 .markable = flag_at(json, "markable"),
+                 .marked = flag_at(json, "marked"),
+                 .in_flight = cost_at(json, "inFlight"),
+                 .value = number_at(json, "value"),
+                 .kept_metrics = numbers_at(json, "keptMetrics"),
+                 .kept_for = millis_at(json, "keptForMs"),
+                 .hold = decode_hold(at(json, "hold"))};
+    if (const std::string publish = text_at(json, "publish"); !publish.empty()) {
+      view.publishing = {
+          publish == "OnScaleDown",
+          named<settings::TieBreak>(kTieBreakNames, text_at(json, "tieBreak")).value_or(settings::TieBreak::none)};
+    }
     if (at(json, "detail").is_object()) view.detail = decode_detail(at(json, "detail"));
     node.views.push_back(std::move(view));
   }
@@ -204,55 +288,23 @@ AgentStatus decode_agent_status(std::string_view text) {
   return status;
 }
 
-std::string encode(const Order& order) {
-  Json json = {{"token", order.token}, {"uids", order.uids}};
-  if (order.wait) json["waitMs"] = to_millis(*order.wait);
-  if (order.enough > 0) json["enough"] = order.enough;
-  if (!order.victims.empty()) json["victims"] = order.victims;
-  if (order.mark) json["mark"] = *order.mark;
-  const scaledown::HoldOrder& hold = order.hold;
-  if (hold.action != scaledown::HoldOrder::Action::ask)
-    json["action"] = scaledown::kActionNames.at(static_cast<size_t>(hold.action));
-  if (hold.wait > 0s) json["waitMs"] = to_millis(hold.wait);
-  if (hold.version > 0) json["version"] = hold.version;
-  if (hold.evicted) json["evicted"] = true;
-  if (hold.watched) json["watched"] = true;
-  if (hold.continues) json["continues"] = true;
-  if (!hold.claim.empty()) json["claim"] = hold.claim;
-  if (hold.deployment) json["deployment"] = {{"name", hold.deployment->name}, {"uid", hold.deployment->uid}};
-  for (const auto& [container, need] : order.needs) json["needs"][container] = need;
+std::string encode(const SignedOrder& signed_order) {
+  Json json = std::visit([](const auto& order) { return encode_order(order); }, signed_order.order);
+  json["token"] = signed_order.token;
   return dump(json);
 }
 
-Result<Order> decode_order(std::string_view text) {
-  constexpr Duration kLongestWait = 5s;
+Result<SignedOrder> decode_order(std::string_view route, std::string_view text) {
   const Json json = parse_json(text);
   if (!json.is_object()) return fail("expected a JSON object with a token and uids");
   if (items_at(json, "uids").size() + items_at(json, "victims").size() > kMaxUids)
     return fail("a request may name at most {} pods", kMaxUids);
-  using Action = scaledown::HoldOrder::Action;
-  const auto action =
-      json.contains("action") ? named<Action>(scaledown::kActionNames, text_at(json, "action")) : Action::ask;
-  if (!action) return fail("expected the action ask, claim, renew, release or collect");
-  Order order{.token = text_at(json, "token"),
-              .uids = distinct_at(json, "uids"),
-              .enough = static_cast<size_t>(std::max<int64_t>(0, integer_at(json, "enough"))),
-              .victims = distinct_at(json, "victims"),
-              .mark = cost_at(json, "mark"),
-              .hold = {*action, flag_at(json, "evicted"), flag_at(json, "watched"), flag_at(json, "continues"),
-                       printable(text_at(json, "claim"), 64)}};
-  if (at(json, "waitMs").is_number()) order.wait = std::min(millis_at(json, "waitMs"), kLongestWait);
-  order.hold.version = std::max<int64_t>(0, integer_at(json, "version"));
-  order.hold.wait = order.wait.value_or(kDefaultWait);
-  if (json.contains("deployment"))
-    order.hold.deployment = {"Deployment", text_at(json, "deployment.name"), text_at(json, "deployment.uid"),
-                             "apps/v1"};
-  constexpr size_t kMaxContainers = 100;
-  if (members_at(json, "needs").size() > kMaxContainers)
-    return fail("a request may name at most {} containers", kMaxContainers);
-  for (const auto& [container, need] : members_at(json, "needs")) order.needs[container] = Bytes(integer_at(need, ""));
-  if (!order.victims.empty() && !order.mark) return fail("victims need a mark");
-  return order;
+  Result<Order> order = route == kProbeRoute     ? decode_probe_order(json)
+                        : route == kPublishRoute ? decode_publish_order(json)
+                        : route == kHoldRoute    ? decode_hold_orders(json)
+                                                 : decode_size_order(json);
+  if (!order) return tl::make_unexpected(order.error());
+  return SignedOrder{text_at(json, "token"), std::move(*order)};
 }
 
 std::string encode(const std::vector<Publication>& results) {
@@ -320,7 +372,7 @@ void tell_arrangement(scaledown::Arrangement& arrangement, const std::string& no
   arrangement.heard(node, view.zone, view.pods, readings, enough > 0 && idle >= enough && has_more);
 }
 
-void tell_arrangement(scaledown::Arrangement& arrangement, const Order& order,
+void tell_arrangement(scaledown::Arrangement& arrangement, const PublishOrder& order,
                       const std::vector<Publication>& results) {
   std::map<std::string_view, cost::Cost> costs;
   for (const Publication& result : results) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "agent/base/result.h"
@@ -26,8 +27,8 @@ inline constexpr size_t kMaxUids = 2000;
 // What `explain` needs beyond the view.
 struct Detail {
   std::vector<settings::Origin> origins;
-  std::vector<settings::Problem> problems;
-  std::string url;
+  std::vector<model::Problem> problems;
+  std::string url;  // with its query hidden
   std::map<std::string, std::optional<double>> readings;
   std::vector<std::string> notes;
   std::optional<double> value;  // before the multiplier
@@ -37,6 +38,7 @@ struct Detail {
   Duration next_write{};             // until the budgets allow one
   std::vector<std::string> resizes;  // the last few, each with its time
   std::vector<std::string> resize_obstacles;
+  settings::HoldTerms hold;
 };
 
 using scaledown::HoldView;
@@ -54,7 +56,7 @@ struct PodView {
   std::string error;
   bool is_protected = false;
   bool foreign = false;  // another writer holds the cost
-  std::string publish;
+  std::optional<settings::Publishing> publishing;
   std::map<std::string, double> metrics;  // those that the last probe gave, `cost` among them
   std::optional<Millicores> cpu;
   std::optional<Bytes> memory;
@@ -65,7 +67,6 @@ struct PodView {
   bool unknown = false;   // `measured` only stands in for a pod that does not answer
   bool markable = false;  // though nothing is offered
   bool marked = false;
-  settings::TieBreak tie_break = settings::TieBreak::none;
   std::optional<cost::Cost> in_flight;         // what a write that is on its way will publish
   std::optional<double> value;                 // before the multiplier; only in the reply to a probe
   std::map<std::string, double> kept_metrics;  // from before its probes began to fail
@@ -80,23 +81,39 @@ struct NodeView {
   std::vector<PodView> views;
 };
 
-// The token travels in the body, since the API server's pod proxy strips the Authorization header.
-struct Order {
-  std::string token;
+inline constexpr Duration kDefaultWait = 500ms;
+
+// Probe these pods now.
+struct ProbeOrder {
   std::vector<std::string> uids;
   std::optional<Duration> wait;  // counted from the request's arrival
-
-  // To probe.
-  size_t enough = 0;  // so many idle pods end the search; 0 has all probed
-  // To publish. `uids` get their true costs.
+  size_t enough = 0;             // so many idle pods end the search; 0 has all probed
+};
+// Write the true costs of `uids`, and `mark` as the cost of `victims`.
+struct PublishOrder {
+  std::vector<std::string> uids;
   std::vector<std::string> victims;
   std::optional<cost::Cost> mark;
-  // To hold.
-  scaledown::HoldOrder hold;
-  // To size: the memory that the pods' predecessors needed, by container. The reply is as for a hold.
+};
+// The same order for each of these pods' holds.
+struct HoldOrders {
+  std::vector<std::string> uids;
+  scaledown::HoldOrder order;
+};
+// Note the memory that these pods' predecessors needed, by container. The reply has the form of a hold's.
+struct SizeOrder {
+  std::vector<std::string> uids;
   std::map<std::string, Bytes> needs;
 };
-inline constexpr Duration kDefaultWait = 500ms;
+using Order = std::variant<ProbeOrder, PublishOrder, HoldOrders, SizeOrder>;
+inline constexpr std::array<std::string_view, 4> kOrderRoutes = {kProbeRoute, kPublishRoute, kHoldRoute, kSizeRoute};
+inline std::string route_of(const Order& order) { return std::string(kOrderRoutes.at(order.index())); }
+
+// The token travels in the body, since the API server's pod proxy strips the Authorization header.
+struct SignedOrder {
+  std::string token;
+  Order order;
+};
 
 struct HoldResult {
   std::string uid;
@@ -121,20 +138,21 @@ struct Publication {
 std::string encode(const std::string& node, const std::vector<PodView>& views);
 std::string encode(const std::string& node, const NodeView& view);
 std::string encode(const std::vector<HoldResult>& results);
-std::string encode(const Order& order);
+std::string encode(const SignedOrder& signed_order);
 std::string encode(const AgentStatus& status);
 AgentStatus decode_agent_status(std::string_view text);
 std::string encode(const std::vector<Publication>& results);
 std::vector<PodView> decode_views(std::string_view text);
 NodeView decode_node_view(std::string_view text);
 std::vector<HoldResult> decode_hold_results(std::string_view text);
-Result<Order> decode_order(std::string_view text);
+Result<SignedOrder> decode_order(std::string_view route, std::string_view text);
 std::vector<Publication> decode_publications(std::string_view text);
 
 // For the gate and for `scale`.
 void tell_arrangement(scaledown::Arrangement& arrangement, const std::string& node, const NodeView& view,
                       size_t enough = 0);
-void tell_arrangement(scaledown::Arrangement& arrangement, const Order& order, const std::vector<Publication>& results);
+void tell_arrangement(scaledown::Arrangement& arrangement, const PublishOrder& order,
+                      const std::vector<Publication>& results);
 
 // The port that an agent's pod serves on.
 int agent_port(const model::Pod& agent);

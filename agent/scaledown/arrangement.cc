@@ -5,10 +5,10 @@
 
 namespace podcost::scaledown {
 
-void Arrangement::expect(const model::Pod& pod, const settings::Settings& settings) {
-  if (!settings.costed) return;
-  tie_break_ = std::max(tie_break_, settings.tie_break);
-  siblings_[pod.uid] = {.node = pod.node, .continuous = !settings.on_scale_down};
+void Arrangement::expect(const model::Pod& pod, const std::optional<settings::Publishing>& publishing) {
+  if (!publishing) return;
+  tie_break_ = std::max(tie_break_, publishing->tie_break);
+  siblings_[pod.uid] = {.node = pod.node, .continuous = !publishing->on_scale_down};
   questions_[pod.node].push_back(pod.uid);
 }
 

@@ -38,7 +38,7 @@ class Arrangement {
   explicit Arrangement(std::string cost_key) : cost_key_(std::move(cost_key)) {}
 
   // For each pod, before its agent is asked.
-  void expect(const model::Pod& pod, const settings::Settings& settings);
+  void expect(const model::Pod& pod, const std::optional<settings::Publishing>& publishing);
   // The pods to ask about, by node.
   const std::map<std::string, std::vector<std::string>>& questions() const { return questions_; }
   // How many idle pods each agent should look for next, by node; 0 has all probed. Empty once the choice can be made.

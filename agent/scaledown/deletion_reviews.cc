@@ -52,11 +52,11 @@ void DeletionReviews::start(Review& review, Moment at) {
   refresh_pod(review);
   DeletionRequest& request = review.request;
   const model::Pod& pod = request.pod;
-  const ClusterView::HoldSettings settings = cluster_.settings_of(pod);
-  review.hold_for = settings.hold_for;
+  const settings::HoldTerms terms = cluster_.settings_of(pod);
+  review.hold_for = terms.hold_for;
   review.due = review.began + kAnswerDeadline;
-  request.drains = settings.drains;
-  request.holdable = can_be_held(pod, settings.hold_for) || (pod.state.hold && pod.active());
+  request.drains = terms.drains;
+  request.holdable = can_be_held(pod, terms.hold_for) || (pod.state.hold && pod.active());
   if (pod.is_handed_over() && pod.active() && !request.evicted)
     return refuse_as_busy(review, Verdict::handed_over, view_of(*pod.state.hold, review.hold_for), at);
 

@@ -255,7 +255,7 @@ bool Hold::stays_idle(Instant probed_since) const {
 Verdict Hold::verdict(Instant probed_since, const Circumstances& now) const {
   const Instant instant = now.at.now;
   if (stays_idle(is_draining() ? std::min(probed_since, instant - kLastingProbe) : probed_since)) return Verdict::idle;
-  if (work_.is_failing() && worker_has_stopped(now.pod, now.settings.port, work_.is_unreachable()))
+  if (work_.is_failing() && model::stopped_worker(now.pod, now.settings.port, work_.is_unreachable()) != nullptr)
     return Verdict::not_running;
   if (instant >= active_->ends) return Verdict::expired;
   if (work_.is_failing() && work_.silent_for(active_->began, instant) >= terms_.failure_hold)

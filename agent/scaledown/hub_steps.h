@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/scaledown/turns.h"
+#include "agent/settings/settings.h"
 
 namespace podcost::scaledown {
 
@@ -11,11 +12,6 @@ inline constexpr Duration kAgentPatience = 1min;
 // The cluster as one hub sees it. Lists leave out pods that have finished or are being deleted.
 class ClusterView {
  public:
-  struct HoldSettings {
-    Duration hold_for{};
-    bool drains = false;
-  };
-
   virtual ~ClusterView() = default;
   virtual const model::Pod* find(const std::string& uid) const = 0;
   virtual std::vector<const model::Pod*> owned_by(const std::string& owner_uid) const = 0;
@@ -23,7 +19,7 @@ class ClusterView {
   virtual std::vector<const model::Pod*> held() const = 0;
   virtual bool in_sync() const = 0;
   virtual bool knows_policies() const = 0;
-  virtual HoldSettings settings_of(const model::Pod& pod) const = 0;
+  virtual settings::HoldTerms settings_of(const model::Pod& pod) const = 0;
   // For kAgentPatience or longer.
   virtual bool agent_is_gone(const std::string& node) const = 0;
 };

@@ -21,15 +21,4 @@ Duration Work::silent_for(Instant held_since, Instant now) const {
   return now - (last_->outcome == probes::Outcome::timeout ? std::max(*failing_since_, held_since) : *failing_since_);
 }
 
-bool worker_has_stopped(const model::Pod& pod, int port, bool port_is_closed) {
-  const auto declares_port = [&](const model::Container& container) {
-    return std::any_of(container.ports.begin(), container.ports.end(), [&](auto& each) { return each.second == port; });
-  };
-  const bool is_declared = std::any_of(pod.containers.begin(), pod.containers.end(), declares_port);
-  return std::any_of(pod.containers.begin(), pod.containers.end(), [&](const model::Container& container) {
-    return container.role == model::Container::Role::main && !container.running &&
-           ((!is_declared && port_is_closed) || declares_port(container) || &container == &pod.containers.front());
-  });
-}
-
 }  // namespace podcost::scaledown

@@ -40,8 +40,4 @@ class Work {
   bool has_listened_ = false;
 };
 
-// Whether the container that does the work has stopped, although a sidecar may run. That is the first container, or
-// one that declares the probe's port. If none declares it, and nothing listens there, it may be any.
-bool worker_has_stopped(const model::Pod& pod, int port, bool port_is_closed);
-
 }  // namespace podcost::scaledown

@@ -1,8 +1,9 @@
 sources = files(
-  'hold_warnings.cc',
+  'problems.cc',
   'review.cc',
   'settings.cc',
   'sources.cc',
+  'table.cc',
   'values.cc',
 )
 uses = ['model']

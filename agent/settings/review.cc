@@ -1,7 +1,8 @@
 #include "agent/settings/review.h"
 
-#include <algorithm>
 #include <set>
+
+#include "agent/settings/table.h"
 
 namespace podcost::settings {
 
@@ -10,29 +11,25 @@ std::vector<Problem> review(const model::Policy& policy) {
   model::Pod annotated;
   for (const auto& [key, value] : policy.settings) {
     annotated.annotations[std::string(model::kPrefix) + key] = {value};
-    if (key.starts_with("resize-") && key.find('.') != std::string::npos)
+    const Definition* definition = find_definition(key);
+    if (definition != nullptr && definition->form == Definition::Form::per_container && key != definition->key)
       containers.insert(key.substr(key.find('.') + 1));
   }
-  std::map<std::string, std::string> problems;
+  std::map<std::string, Problem> by_setting;
   // Only annotations are looked at for unknown keys.
-  for (const Problem& problem : resolve(annotated, nullptr).problems) {
-    if (problem.message.starts_with("unknown key"))
-      problems[fmt::format("{} in PodCostPolicy {}", problem.key.substr(model::kPrefix.size()), policy.name)] =
-          problem.message;
+  for (Problem& problem : resolve(annotated, nullptr).problems) {
+    problem.policy = policy.name;
+    if (problem.code == Problem::Code::unknown_setting) by_setting[problem.setting] = problem;
   }
-  // A pod for each container that it names, with the port that it names.
+  // A pod for each container that the policy names, with the port that it names.
   for (const std::string& name : containers) {
     const model::Pod pod{.containers = {{.name = name, .ports = {{value_of(policy.settings, "port"), 80}}}}};
-    for (const Problem& problem : resolve(pod, &policy).problems) problems.emplace(problem.key, problem.message);
+    for (const Problem& problem : resolve(pod, &policy).problems) by_setting.emplace(problem.setting, problem);
   }
   std::vector<Problem> all;
-  all.reserve(problems.size());
-  for (const auto& [key, message] : problems) all.push_back({key, message});
+  all.reserve(by_setting.size());
+  for (const auto& [setting, problem] : by_setting) all.push_back(problem);
   return all;
-}
-
-bool lacks_another_setting(const Problem& problem) {
-  return problem.message.starts_with("has no effect without") || problem.message.ends_with("is expected too");
 }
 
 }  // namespace podcost::settings

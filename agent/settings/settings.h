@@ -2,13 +2,17 @@
 #pragma once
 
 #include "agent/model/objects.h"
+#include "agent/model/problem.h"
 #include "probes/expression.h"
 
 namespace podcost::settings {
 
 inline constexpr size_t kMaxMetrics = 16;
 inline constexpr size_t kMaxHeaders = 16;
+inline constexpr size_t kMaxPathLength = 1024;
 inline constexpr Duration kLongestSpan = 24h * 365;
+// The default of the chart value hold.longest.
+inline constexpr Duration kDefaultLongestHold = 6h;
 
 // Without a lower bound, nothing is given back.
 template <typename Amount>
@@ -19,27 +23,37 @@ struct Bounds {
 };
 using ContainerBounds = model::PerResource<std::optional<Bounds<Millicores>>, std::optional<Bounds<Bytes>>>;
 
-struct Problem {
-  std::string key;  // the annotation, or the policy and its setting
-  std::string message;
-};
+using model::Problem;
 
 // Where a setting came from: "annotation", "policy NAME", "limit of policy NAME", "hold.longest", "the pod's hold"
 // or "default".
 struct Origin {
   std::string key;
-  std::string value;
+  std::string value;  // with any secret hidden
   std::string source;
+  std::string whole_value;  // it never leaves the process that has read it
 };
 
 enum class TieBreak { none, spread_zones, empty_nodes };
 
+// How a pod's cost is published.
+struct Publishing {
+  bool on_scale_down = false;
+  TieBreak tie_break = TieBreak::none;
+};
+
+struct HoldTerms {
+  Duration hold_for{};
+  bool drains = false;
+};
+
+// table.cc defines each setting, with its default.
 struct Settings {
   int port = 0;  // 0 if the pod is not probed
-  std::string scheme = "http";
-  std::string path = "/cost";
-  Duration interval = 5s;
-  Duration timeout = 2s;
+  std::string scheme;
+  std::string path;
+  Duration interval{};
+  Duration timeout{};
   bool keep_alive = false;
   std::vector<std::pair<std::string, std::string>> headers;
 
@@ -52,11 +66,12 @@ struct Settings {
   bool on_scale_down = false;
   TieBreak tie_break = TieBreak::none;
   std::optional<double> protect_above;
-  Duration protect_for = 6h;
+  Duration protect_for{};
   std::vector<std::pair<std::string, probes::Expression>> metrics;
 
-  Duration hold_for{};                 // 0 if its deletion is never put off
-  std::optional<Duration> hold_limit;  // of its policy
+  Duration hold_for{};                     // 0 if its deletion is never put off
+  std::optional<Duration> hold_limit;      // of its policy
+  std::optional<Duration> hold_for_asked;  // if hold.longest has cut it short
   bool hold_for_is_annotated = false;
   bool drain = false;  // the program obeys the drain header
   std::string drain_path;
@@ -69,11 +84,15 @@ struct Settings {
   std::vector<Origin> origins;
 
   model::Drain way_to_drain() const { return {drain, !drain_path.empty(), !resume_path.empty()}; }
+  HoldTerms hold_terms() const { return {hold_for, way_to_drain().is_possible()}; }
+  // Nothing if podcost does not look after the pod's cost.
+  std::optional<Publishing> publishing() const {
+    return costed ? std::optional(Publishing{on_scale_down, tie_break}) : std::nullopt;
+  }
   bool opted_in() const { return costed || !metrics.empty() || !resize.empty(); }
 };
 
-// A bad value is a Problem, and the policy's value or the default stands in for it. Nothing stands in for a bad port,
-// scheme, path or expression, since a cost from the wrong place is worse than none.
+// A bad value is a Problem, and the policy's value or the default stands in for it, unless the table says otherwise.
 Settings resolve(const model::Pod& pod, const model::Policy* policy, Duration longest_hold = kLongestSpan);
 
 // What a hold records on the pod, so that a change of policy cannot end it. Headers and queries may be secret, and are

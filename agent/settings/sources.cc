@@ -5,53 +5,62 @@
 namespace podcost::settings {
 namespace {
 
-const std::vector<std::string> kPlainKeys = {"port",          "path",          "scheme",       "interval", "timeout",
-                                             "keep-alive",    "expression",    "default-cost", "publish",  "tie-break",
-                                             "protect-above", "protect-for",   "hold-for",     "drain",    "drain-path",
-                                             "resume-path",   "resize-memory", "resize-cpu",   "enabled",  "state"};
-// Each takes a dot and a name.
-constexpr std::array<std::string_view, 4> kStems = {"metric", "header", "resize-memory", "resize-cpu"};
+using Code = Problem::Code;
 
-bool is_known(const std::string& key) {
-  const size_t dot = key.find('.');
-  return dot == std::string::npos ? std::count(kPlainKeys.begin(), kPlainKeys.end(), key) > 0
-                                  : std::count(kStems.begin(), kStems.end(), key.substr(0, dot)) > 0;
-}
-
-std::string suggestion(const std::string& name) {
-  std::vector<std::string> candidates = kPlainKeys;
-  if (const size_t dot = name.find('.'); dot != std::string::npos) {
-    for (const std::string_view stem : kStems) candidates.push_back(std::string(stem) + name.substr(dot));
+std::string advice_for_unknown(const std::string& name) {
+  if (name == "multiplier") return "only a PodCostPolicy can set the multiplier";
+  const size_t dot = name.find('.');
+  std::vector<std::string> candidates;
+  for (const Definition& setting : definitions()) {
+    if (setting.form != Definition::Form::named) candidates.emplace_back(setting.key);
+    if (setting.form != Definition::Form::single && dot != std::string::npos)
+      candidates.push_back(std::string(setting.key) + name.substr(dot));
   }
-  if (name == "multiplier") return "; only a PodCostPolicy can set the multiplier";
   const std::string nearest = nearest_word(name, candidates);
-  return nearest.empty() ? "; expected one such as port, path or expression"
-                         : fmt::format("; did you mean {}{}?", model::kPrefix, nearest);
+  return nearest.empty() ? "expected one such as port, path or expression"
+                         : fmt::format("did you mean {}{}?", model::kPrefix, nearest);
 }
 
 }  // namespace
 
-Sources::Sources(const model::Pod& pod, const model::Policy* policy, Settings& notes) : policy_(policy), notes_(notes) {
-  for (const auto& [key, annotation] : pod.annotations) {
-    const std::string name = key.substr(key.find('/') + 1);
-    if (key.starts_with(model::kPrefix) && is_known(name)) {
-      own_.emplace(name, trim(annotation.value));
-    } else if (key.starts_with(model::kPrefix)) {
-      notes_.problems.push_back({key, "unknown key" + suggestion(name)});
-    } else if (is_known(name)) {
-      notes_.problems.push_back({key, fmt::format("unknown prefix; did you mean {}{}?", model::kPrefix, name)});
-    }
-  }
+Sources::Sources(const model::Pod& pod, const model::Policy* policy, Settings& notes)
+    : pod_(pod), policy_(policy), notes_(notes) {
+  for (const auto& [key, annotation] : pod.annotations) take_annotation(key, annotation.value);
   if (!pod.state.hold) return;
   for (const auto& [key, value] : pod.state.hold->settings) {
-    // The pod's owner can write the record too, and may not say where on the node to probe.
-    if (pod.host_network && key != "hold-for" && key != "enabled") continue;
-    if (!in_policy(key) || value != without_query(key, trim(value_of(policy_->settings, key)))) recorded_[key] = value;
+    // Whoever may annotate the pod can write the record too.
+    const Definition* definition = find_definition(key);
+    if (definition == nullptr || (pod.host_network && definition->shapes_request)) continue;
+    if (!in_policy(key) || value != without_secret(*definition, trim(value_of(policy_->settings, key))))
+      recorded_[key] = value;
   }
 }
 
-std::string_view without_query(std::string_view key, std::string_view value) {
-  return key.ends_with("path") ? value.substr(0, value.find('?')) : value;
+void Sources::take_annotation(const std::string& key, const std::string& value) {
+  const std::string name = key.substr(key.find('/') + 1);
+  const Definition* definition = find_definition(name);
+  if (!key.starts_with(model::kPrefix)) {
+    if (definition == nullptr) return;
+    const std::string meant = fmt::format("{}{}", model::kPrefix, name);
+    notes_.problems.push_back({Code::unknown_setting, fmt::format("unknown prefix; did you mean {}?", meant),
+                               "rename the annotation to " + meant, key});
+  } else if (definition == nullptr && key != model::kStateKey) {
+    const std::string advice = advice_for_unknown(name);
+    notes_.problems.push_back(
+        {Code::unknown_setting, "unknown key; " + advice, "rename or remove the annotation: " + advice, name});
+  } else if (definition != nullptr && definition->shapes_request && pod_.host_network) {
+    notes_.problems.push_back({Code::setting_not_allowed,
+                               "a hostNetwork pod's IP is the node's, so only a PodCostPolicy can say where to probe "
+                               "it, and what to send there",
+                               "move the setting to a PodCostPolicy that selects the pod", name});
+  } else if (definition != nullptr) {
+    own_.emplace(name, trim(value));
+  }
+}
+
+bool Sources::gives_cost() const {
+  return std::ranges::any_of(definitions(),
+                             [&](auto& setting) { return setting.gives_cost && given(std::string(setting.key)); });
 }
 
 std::set<std::string> Sources::keys_under(const std::string& prefix) const {
@@ -63,29 +72,65 @@ std::set<std::string> Sources::keys_under(const std::string& prefix) const {
   return keys;
 }
 
-std::string Sources::shown(const std::string& key, std::string_view text) {
-  return key.starts_with("header.") && lower_case(key) != "header.host" ? "(hidden)" : std::string(text);
+// A policy covers many pods, so only an annotation is a mistake where it has no effect.
+bool Sources::has_what_it_needs(const std::string& key, const Definition& definition) {
+  for (const std::string_view needed : definition.needs) {
+    // A drain that has begun can still be undone after hold-for has been removed.
+    const bool is_met = needed.empty() || (needed == kAnyCost ? gives_cost() : given(std::string(needed))) ||
+                        (needed == "hold-for" && pod_.state.hold);
+    if (is_met) continue;
+    const std::string lacking =
+        needed == kAnyCost ? "podcost.dev/port or podcost.dev/expression" : fmt::format("{}{}", model::kPrefix, needed);
+    if (annotated(key)) complain(key, Code::needs_other_setting, "has no effect without " + lacking, "add " + lacking);
+    return false;
+  }
+  return true;
 }
 
-void Sources::complain(const std::string& key, std::string message, bool of_annotation) {
-  notes_.problems.push_back(
-      {of_annotation ? std::string(model::kPrefix) + key : fmt::format("{} in PodCostPolicy {}", key, policy_->name),
-       std::move(message)});
-}
-
-void Sources::refuse_annotation(const std::string& key, const std::string& message) {
-  if (own_.erase(key) > 0) complain(key, message, true);
-}
-
-std::nullopt_t Sources::give_up() {
-  if (notes_.unusable.empty()) notes_.unusable = notes_.problems.back().key + ": " + notes_.problems.back().message;
+std::optional<Value> Sources::read_value(const std::string& key) {
+  const Definition* definition = find_definition(key);
+  if (!given(key) || definition == nullptr || !has_what_it_needs(key, *definition)) return std::nullopt;
+  enum class From { annotation, hold, policy };
+  for (const From from : {From::annotation, From::hold, From::policy}) {
+    if (from == From::policy && policy_ == nullptr) break;
+    const StringMap& source = from == From::annotation ? own_ : from == From::hold ? recorded_ : policy_->settings;
+    if (!source.contains(key)) continue;
+    const std::string_view text = trim(source.at(key));
+    Result<Value> parsed = parse_value(*definition, key, text, pod_);
+    if (parsed) {
+      notes_.origins.push_back({key, with_secret_hidden(*definition, text),
+                                from == From::annotation ? "annotation"
+                                : from == From::hold     ? "the pod's hold"
+                                                         : "policy " + policy_->name,
+                                std::string(text)});
+      return std::move(*parsed);
+    }
+    if (from == From::hold) continue;
+    Problem& problem = notes_.problems.emplace_back(Problem{
+        Code::invalid_value,
+        fmt::format("\"{}\" is not valid: {}", printable(with_secret_hidden(*definition, text), 80), parsed.error()),
+        "", key, from == From::policy ? policy_->name : ""});
+    problem.fix = fmt::format("correct {}: {}", problem.place(), parsed.error());
+    if (!definition->must_be_valid) continue;
+    give_up();
+    break;
+  }
   return std::nullopt;
 }
 
-void Sources::note_default(const std::string& key, std::string value) {
-  if (std::none_of(notes_.origins.begin(), notes_.origins.end(), [&](auto& o) { return o.key == key; })) {
-    notes_.origins.push_back({key, std::move(value), "default"});
-  }
+Value Sources::default_of(const std::string& key, bool matters) {
+  const Definition& definition = *find_definition(key);
+  if (matters) notes_.origins.push_back({key, std::string(definition.default_value), "default"});
+  return parse_value(definition, key, definition.default_value, pod_).value();
+}
+
+void Sources::complain(const std::string& key, Code code, std::string message, std::string fix) {
+  notes_.problems.push_back(
+      {code, std::move(message), std::move(fix), key, annotated(key) || !in_policy(key) ? "" : policy_->name});
+}
+
+void Sources::give_up() {
+  if (notes_.unusable.empty()) notes_.unusable = notes_.problems.back().text();
 }
 
 void Sources::note_limit(const std::string& key, std::string value, const std::string& source) {

@@ -6,6 +6,9 @@
 #include "probes/number.h"
 
 namespace podcost::settings {
+namespace {
+
+constexpr std::string_view kHidden = "(hidden)";
 
 Result<int> parse_port(std::string_view text, const model::Pod& pod) {
   if (const auto number = probes::parse_number(text);
@@ -24,20 +27,11 @@ Result<int> parse_port(std::string_view text, const model::Pod& pod) {
               names.empty() ? "the pod names none" : join(names, ", "));
 }
 
-Result<std::string> parse_path(std::string_view text) {
-  const bool has_control = std::any_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x20 || c == 0x7F; });
-  if (text.size() > 1024 || has_control || text.substr(0, text.find('?')).find("://") != std::string_view::npos) {
-    return fail("expected a path such as /cost, of at most 1024 characters, with no scheme or host");
+Result<std::string> parse_choice(std::string_view text, const std::array<std::string_view, 2>& choices) {
+  for (const std::string_view choice : choices) {
+    if (lower_case(choice) == lower_case(text)) return std::string(choice);
   }
-  // The slash ends the URL's host, whatever follows it.
-  return (text.starts_with('/') ? "" : "/") + url_escape(text, "/?&=%+,;:@!$'()*");
-}
-
-Result<std::string> parse_choice(std::string_view text, std::initializer_list<std::string> choices) {
-  for (const std::string& choice : choices) {
-    if (lower_case(choice) == lower_case(text)) return choice;
-  }
-  return fail("expected {}", join({choices.begin(), choices.end()}, " or "));
+  return fail("expected {} or {}", choices[0], choices[1]);
 }
 
 Result<bool> parse_switch(std::string_view text) {
@@ -61,7 +55,17 @@ Result<double> parse_finite(std::string_view text) {
   return fail("expected a number");
 }
 
-Result<probes::Expression> parse_expression(std::string_view text) { return probes::Expression::parse(text); }
+}  // namespace
+
+Result<std::string> parse_path(std::string_view text) {
+  const bool has_control = std::any_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x20 || c == 0x7F; });
+  if (text.size() > kMaxPathLength || has_control ||
+      text.substr(0, text.find('?')).find("://") != std::string_view::npos) {
+    return fail("expected a path such as /cost, of at most {} characters, with no scheme or host", kMaxPathLength);
+  }
+  // The slash ends the URL's host, whatever follows it.
+  return (text.starts_with('/') ? "" : "/") + url_escape(text, "/?&=%+,;:@!$'()*");
+}
 
 template <typename Amount>
 Result<Bounds<Amount>> parse_bounds(std::string_view text, model::ResourceOf<Amount> resource) {
@@ -85,5 +89,45 @@ Result<Bounds<Amount>> parse_bounds(std::string_view text, model::ResourceOf<Amo
 }
 template Result<Bounds<Millicores>> parse_bounds(std::string_view, model::ResourceOf<Millicores>);
 template Result<Bounds<Bytes>> parse_bounds(std::string_view, model::ResourceOf<Bytes>);
+
+Result<Value> parse_value(const Definition& definition, std::string_view key, std::string_view text,
+                          const model::Pod& pod) {
+  using Type = Definition::Type;
+  const auto as_value = [](auto parsed) {
+    return parsed ? Result<Value>(std::move(*parsed)) : tl::make_unexpected(parsed.error());
+  };
+  switch (definition.type) {
+    case Type::port: return as_value(parse_port(text, pod));
+    case Type::path: return as_value(parse_path(text));
+    case Type::choice: return as_value(parse_choice(text, definition.range));
+    case Type::duration:
+      return as_value(parse_span(text, *parse_duration(definition.range[0]), *parse_duration(definition.range[1])));
+    case Type::boolean: return as_value(parse_switch(text));
+    case Type::number: return as_value(parse_finite(text));
+    case Type::expression: return as_value(probes::Expression::parse(text));
+    case Type::header: return as_value(parse_header(key.substr(key.find('.') + 1), text));
+    case Type::memory: return as_value(parse_bounds(text, model::kMemory));
+    case Type::cpu: break;
+  }
+  return as_value(parse_bounds(text, model::kCpu));
+}
+
+std::string with_query_hidden(std::string_view text) {
+  const size_t mark = text.find('?');
+  return mark == std::string_view::npos ? std::string(text) : fmt::format("{}?{}", text.substr(0, mark), kHidden);
+}
+
+std::string with_secret_hidden(const Definition& definition, std::string_view text) {
+  if (definition.secret == Definition::Secret::nothing) return std::string(text);
+  // A whole URL, given by mistake as a path, can have a password.
+  const bool has_user =
+      text.substr(0, text.find('?')).find("://") != std::string_view::npos && text.find('@') != std::string_view::npos;
+  return definition.secret == Definition::Secret::value || has_user ? std::string(kHidden) : with_query_hidden(text);
+}
+
+std::string_view without_secret(const Definition& definition, std::string_view text) {
+  if (definition.secret == Definition::Secret::value) return "";
+  return definition.secret == Definition::Secret::query ? text.substr(0, text.find('?')) : text;
+}
 
 }  // namespace podcost::settings

@@ -1,20 +1,29 @@
 // The syntax of single settings. Errors say what was expected.
 #pragma once
 
+#include <variant>
+
 #include "agent/base/result.h"
 #include "agent/settings/settings.h"
+#include "agent/settings/table.h"
 
 namespace podcost::settings {
 
-Result<int> parse_port(std::string_view text, const model::Pod& pod);
+// By the setting's type: a port; a path, a choice as the table spells it, or a header's value; and so on.
+using Value =
+    std::variant<int, std::string, Duration, bool, double, probes::Expression, Bounds<Bytes>, Bounds<Millicores>>;
+
+// `key` has the setting's .NAME, if it takes one. The pod gives the names of its ports.
+Result<Value> parse_value(const Definition& definition, std::string_view key, std::string_view text,
+                          const model::Pod& pod);
+
+// For others to see, and for a record on the pod.
+std::string with_secret_hidden(const Definition& definition, std::string_view text);
+std::string_view without_secret(const Definition& definition, std::string_view text);
+// Of a path or a URL.
+std::string with_query_hidden(std::string_view text);
+
 Result<std::string> parse_path(std::string_view text);
-// One of `choices`, in any case, returned as it is spelt there.
-Result<std::string> parse_choice(std::string_view text, std::initializer_list<std::string> choices);
-Result<bool> parse_switch(std::string_view text);
-Result<std::string> parse_header(std::string_view name, std::string_view value);
-Result<Duration> parse_span(std::string_view text, Duration least, Duration most);
-Result<double> parse_finite(std::string_view text);
-Result<probes::Expression> parse_expression(std::string_view text);
 template <typename Amount>
 Result<Bounds<Amount>> parse_bounds(std::string_view text, model::ResourceOf<Amount> resource);
 

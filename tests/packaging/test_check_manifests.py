@@ -62,7 +62,7 @@ def test_it_reads_a_manifest_however_it_was_saved(tmp_path):
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(text)]}, indent="\t")
     merged = "x: &shared {podcost.dev/prot: http}\n" + DEPLOYMENT % "<<: *shared"
     forms = [f"---\n# a comment\n---\n{text}---\n".encode(), text.replace("\n", "\r\n").encode("utf-8-sig")]
-    forms += [text.encode("utf-16"), listed.encode(), merged.encode()]
+    forms += [text.replace("\n", "\r").encode(), text.encode("utf-16"), listed.encode(), merged.encode()]
     file, results = tmp_path / "web.yaml", []
     for form in [text.encode(), *forms]:
         file.write_bytes(form)
@@ -97,6 +97,7 @@ def held_workload(kind="Deployment", strategy="RollingUpdate", **annotations):
         (held_workload("StatefulSet", hold_for="1h"), ["Helm", "managed node upgrades"]),
         (held_workload("DaemonSet", hold_for="1h"), ["Helm"]),
         (held_workload(hold_for="1h"), ["managed node upgrades"]),
+        (held_workload(hold_for="7h", drain="true"), ["hold.longest ends every hold after 6h"]),
         (held_workload(expression="cgroup.memory_mib"), ["never 0"]),
         (held_workload(expression="jobs + 1"), ["never 0"]),
     ],
@@ -106,6 +107,13 @@ def test_it_warns_where_a_hold_has_a_price_or_can_only_expire(workload, warnings
     lines = [line for line in output.splitlines() if "warning" in line]
     assert status == 0 and len(lines) == len(warnings), output
     assert all(words in line for words, line in zip(warnings, lines, strict=True)), output
+
+
+@pytest.mark.parametrize("text", ["", "# only a comment\n", "apiVersion: v1\nkind: Service\nmetadata: {name: web}\n"])
+def test_a_file_with_nothing_to_check_is_not_reported_as_fine(tmp_path, text):
+    (file := tmp_path / "web.yaml").write_text(text)
+    status, output = check(file)
+    assert (status, "to check" in output, "No errors" in output) == (1, True, False)
 
 
 def test_aliases_that_multiply_are_refused():

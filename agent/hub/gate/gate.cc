@@ -74,7 +74,8 @@ void Gate::decide(const kube::Scaling& scaling, const Admit& admit) {
   }
 
   scaledown::Arrangement arrangement(options_.cost_annotation);
-  for (const model::Pod* pod : pods) arrangement.expect(*pod, settings::resolve(*pod, policies_.policy_for(*pod)));
+  for (const model::Pod* pod : pods)
+    arrangement.expect(*pod, settings::resolve(*pod, policies_.policy_for(*pod)).publishing());
   if (arrangement.questions().empty()) return admit("not_opted_in");
   if (surplus(pods, scaling) == 0) return admit("in_order");
   if (!is_within_budget(scaling.owner_uid, now)) return admit("rate_limited");
@@ -108,20 +109,20 @@ bool Gate::probe(const Shared& open, size_t victims) {
     const std::string& node = search.first;
     if (!agents_.is_up(node) || (wait == 0s && open->has_probed)) continue;
     ++open->outstanding;
-    const protocol::Order order{.uids = open->arrangement->questions().at(node), .wait = wait, .enough = search.second};
-    agents_.order(node, protocol::kProbeRoute, order, wait + kTravelTime,
-                  [this, open, search](const Agents::Reply& reply) {
-                    if (!open->arrangement) return;
-                    if (reply.timed_out) {
-                      open->arrangement->found_slow(search.first);
-                      open->slow_nodes.insert(search.first);
-                    } else {
-                      protocol::tell_arrangement(*open->arrangement, search.first,
-                                                 protocol::decode_node_view(reply.body), search.second);
-                    }
-                    --open->outstanding;
-                    advance(open);
-                  });
+    const protocol::ProbeOrder order{
+        .uids = open->arrangement->questions().at(node), .wait = wait, .enough = search.second};
+    agents_.order(node, order, wait + kTravelTime, [this, open, search](const Agents::Reply& reply) {
+      if (!open->arrangement) return;
+      if (reply.timed_out) {
+        open->arrangement->found_slow(search.first);
+        open->slow_nodes.insert(search.first);
+      } else {
+        protocol::tell_arrangement(*open->arrangement, search.first, protocol::decode_node_view(reply.body),
+                                   search.second);
+      }
+      --open->outstanding;
+      advance(open);
+    });
   }
   open->has_probed = true;
   if (open->outstanding == 0) open->probes_due.reset();
@@ -154,7 +155,7 @@ void Gate::advance(const Shared& open) {
   open->settle.after(options_.gate_settle, [this, raw = open.get(), decision] { finish(*raw, decision); });
 }
 
-void Gate::publish(const Shared& open, const std::string& node, const protocol::Order& order) {
+void Gate::publish(const Shared& open, const std::string& node, const protocol::PublishOrder& order) {
   ++open->outstanding;
   const auto conclude = [this, open, order,
                          awaited = std::make_shared<bool>(true)](const std::vector<protocol::Publication>& results) {
@@ -163,7 +164,7 @@ void Gate::publish(const Shared& open, const std::string& node, const protocol::
     --open->outstanding;
     advance(open);
   };
-  agents_.order(node, protocol::kPublishRoute, order, kPublishTimeout, [this, conclude](const Agents::Reply& reply) {
+  agents_.order(node, order, kPublishTimeout, [this, conclude](const Agents::Reply& reply) {
     const auto results = protocol::decode_publications(reply.body);
     writes_ += std::count_if(results.begin(), results.end(), [](auto& result) { return result.written; });
     conclude(results);

@@ -47,7 +47,7 @@ class Gate {
   bool is_within_budget(const std::string& owner_uid, Instant now);
   bool probe(const Shared& open, size_t victims);
   void advance(const Shared& open);
-  void publish(const Shared& open, const std::string& node, const protocol::Order& order);
+  void publish(const Shared& open, const std::string& node, const protocol::PublishOrder& order);
   void finish(ScaleDown& open, std::string_view decision);
 
   net::Loop& loop_;

@@ -33,11 +33,10 @@ HoldWebhook::HoldWebhook(kube::Api& api, const Options& options, const PodCache&
   });
 }
 
-HoldWebhook::HoldSettings HoldWebhook::settings_of(const model::Pod& pod) const {
+settings::HoldTerms HoldWebhook::settings_of(const model::Pod& pod) const {
   const model::Policy* policy = policies_.policy_for(pod);
   if (!settings::mentions_a_hold(pod, policy)) return {};
-  const settings::Settings settings = settings::resolve(pod, policy, options_.hold_longest);
-  return {settings.hold_for, settings.way_to_drain().is_possible()};
+  return settings::resolve(pod, policy, options_.hold_longest).hold_terms();
 }
 
 void HoldWebhook::review(const kube::Deletion& deletion, bool dry_run, const Answer& answer_with) {
@@ -96,7 +95,7 @@ void HoldWebhook::carry_out_upkeep() {
 }
 
 void HoldWebhook::send(const HubSteps::Order& order) {
-  agents_.order(order.node, protocol::kHoldRoute, {.uids = order.uids, .hold = order.order}, kOrderTimeout,
+  agents_.order(order.node, protocol::HoldOrders{order.uids, order.order}, kOrderTimeout,
                 [this, review = order.review, action = order.order.action](const Agents::Reply& reply) {
                   if (review == 0) return;
                   const auto results = protocol::decode_hold_results(reply.body);
@@ -117,17 +116,16 @@ void HoldWebhook::answer(const Caller& caller, const HubSteps::Answer& decided) 
 void HoldWebhook::wake(const std::string& owner_uid) {
   for (const model::Pod* pod : pods_.owned_by(owner_uid)) {
     if (pod->state.mark || pod->phase != model::Pod::Phase::running || agents_.gone_for(pod->node) > 0s) continue;
-    return agents_.order(pod->node, protocol::kPublishRoute,
-                         {.victims = {pod->uid}, .mark = pod->cost(options_.cost_annotation)}, kOrderTimeout,
-                         [](const Agents::Reply& /*reply*/) {});
+    return agents_.order(pod->node,
+                         protocol::PublishOrder{.victims = {pod->uid}, .mark = pod->cost(options_.cost_annotation)},
+                         kOrderTimeout, [](const Agents::Reply& /*reply*/) {});
   }
 }
 
 // Only the agent knows whether the pod went idle. It tells the first hub that asks, so a saving is counted once.
 void HoldWebhook::collect_saving(const model::Pod& pod) {
-  agents_.order(pod.node, protocol::kHoldRoute,
-                {.uids = {pod.uid}, .hold = {.action = scaledown::HoldOrder::Action::collect}}, kOrderTimeout,
-                [this, pod](const Agents::Reply& reply) {
+  agents_.order(pod.node, protocol::HoldOrders{{pod.uid}, {.action = scaledown::HoldOrder::Action::collect}},
+                kOrderTimeout, [this, pod](const Agents::Reply& reply) {
                   for (const protocol::HoldResult& result : protocol::decode_hold_results(reply.body)) {
                     if (result.answer.saved > 0) savings_.by_hold(pod, result.answer.saved);
                   }

@@ -38,7 +38,7 @@ class HoldWebhook : scaledown::ClusterView {
   std::vector<const model::Pod*> held() const override { return pods_.held(); }
   bool in_sync() const override { return pods_.in_sync(); }
   bool knows_policies() const override { return policies_.known(); }
-  HoldSettings settings_of(const model::Pod& pod) const override;
+  settings::HoldTerms settings_of(const model::Pod& pod) const override;
   bool agent_is_gone(const std::string& node) const override {
     return agents_.gone_for(node) >= scaledown::kAgentPatience;
   }

@@ -46,7 +46,7 @@ void Sizes::tell_all() {
 
 void Sizes::tell(const model::Pod& pod, YoungPod& young) {
   if (Clock::now() < young.not_before) return;
-  protocol::Order order{.uids = {pod.uid}};
+  protocol::SizeOrder order{.uids = {pod.uid}};
   bool is_news = false;
   for (const model::Container& container : pod.containers) {
     const Bytes need = store_->lessons().need_of(sample::lasting_workload(pod, container.name));
@@ -58,15 +58,14 @@ void Sizes::tell(const model::Pod& pod, YoungPod& young) {
   }
   if (!is_news || !agents_.is_up(pod.node)) return;
   young.not_before = Instant::max();
-  agents_.order(pod.node, protocol::kSizeRoute, order, 2s,
-                [this, uid = pod.uid, needs = order.needs](const Agents::Reply& reply) {
-                  YoungPod* same = find_in(young_, uid);
-                  if (same == nullptr) return;
-                  const auto results = protocol::decode_hold_results(reply.body);
-                  const bool confirmed = !results.empty() && results.front().answer.error.empty();
-                  if (confirmed) same->told = needs;
-                  same->not_before = confirmed ? kLongAgo : Clock::now() + same->backoff.next();
-                });
+  agents_.order(pod.node, order, 2s, [this, uid = pod.uid, needs = order.needs](const Agents::Reply& reply) {
+    YoungPod* same = find_in(young_, uid);
+    if (same == nullptr) return;
+    const auto results = protocol::decode_hold_results(reply.body);
+    const bool confirmed = !results.empty() && results.front().answer.error.empty();
+    if (confirmed) same->told = needs;
+    same->not_before = confirmed ? kLongAgo : Clock::now() + same->backoff.next();
+  });
 }
 
 }  // namespace podcost::hub

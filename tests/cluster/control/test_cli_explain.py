@@ -110,6 +110,26 @@ def test_it_names_the_fix_for_a_cost_that_decides_nothing(sim, node):
     assert_finding(user, unready, "busy but not Ready", "readiness probe")
 
 
+def test_a_pod_with_only_hold_for_is_told_what_to_add(sim, node):
+    agent = sim.agent(node)
+    pod = sim.pod(node, "lacking", settings(hold_for="5m"))
+    wait.until(lambda: agent.report(pod).get("detail", {}).get("problems"), "the agent to see the pod")
+    (finding,) = User(sim, roles=("podcost-view",)).json("explain", pod.name)["findings"]
+    assert (finding["code"], finding["fix"]) == ("NeedsOtherSetting", "add podcost.dev/port or podcost.dev/expression")
+
+
+def test_it_blames_a_container_that_has_crashed_and_not_its_port(sim, node):
+    agent = sim.agent(node)
+    pod = sim.pod(node, "crashed", probed(), None)
+    (container,) = pod.get()["status"]["containerStatuses"]
+    container |= {"ready": False, "started": False, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}
+    pod.api.patch(f"{pod.path}/status", {"status": {"containerStatuses": [container]}})
+    wait.until(lambda: "ContainerStopped" in str(agent.report(pod)), "the agent to see the crash")
+    user = User(sim, roles=("podcost-view",))
+    assert_finding(user, pod, "its container app is not running", "--previous")
+    assert not any("podcost.dev/port" in fix for _, fix in findings(user, pod))
+
+
 def test_it_names_a_node_without_an_agent_and_one_whose_agent_is_not_ready(sim):
     bare, starting = sim.node(), sim.node()
     sim.agent(starting, start=False)

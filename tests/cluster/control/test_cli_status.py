@@ -61,6 +61,23 @@ def test_all_is_well_until_something_needs_a_person(sim, api, node):
     await_problem(user, f"the image {container['image']} cannot be pulled", agent.pod.name)
 
 
+def test_an_agent_that_is_still_starting_is_not_said_to_be_silent(sim, node):
+    sim.agent(node)
+    starting = sim.agent(sim.node(), start=False)
+    (problem,) = await_problem(User(sim), starting.pod.name)
+    assert "is not ready" in problem
+    assert not any("did not answer" in each for each in problems(User(sim)))
+
+
+def test_a_dry_run_shows_no_writes_as_waiting(sim, node):
+    agent = sim.agent(node, "--dry-run")
+    agent.await_report(sim.pod(node, "worker", probed(), 7), measured=7)
+    user = User(sim)
+    shown = user.run("status", check=False).stdout
+    assert "writing nothing" in shown and "Writes waiting" not in shown
+    assert json.loads(user.run("status", "-o", "json", check=False).stdout)["writesWaiting"] == 0
+
+
 def test_with_nothing_installed_it_fails_and_says_so(sim):
     await_problem(User(sim), "there is no agent in namespace podcost")
 

@@ -71,17 +71,20 @@ TEST(Messages, AnAgentsViewOfAPodIsReadWhole) {
     "protected": true, "foreign": true, "publish": "Continuous", "metrics": {"backlog": 1.5}, "cpuMillicores": 250,
     "memoryBytes": null, "oomKills": 2, "detail": {"url": "http://x", "value": 3.5, "multiplier": 2.0,
       "valueSource": "held", "publication": "p", "nextWriteMs": 9, "readings": {"a": 1.0, "b": null},
-      "settings": [{"key": "k", "value": "v", "source": "s"}], "problems": [{"key": "k", "message": "m"}]}}]})";
+      "settings": [{"key": "k", "value": "v", "source": "s"}], "problems": [{"key": "podcost.dev/k", "message": "m",
+      "code": "InvalidValue", "fix": "f", "setting": "k", "policy": ""}]}}]})";
   EXPECT_EQ(parse_json(protocol::encode("n", protocol::decode_views(text))).dump(), parse_json(text).dump());
 }
 
 TEST(Messages, AnOrderIsBoundedInPodsAndInWaiting) {
-  const protocol::Order order = protocol::decode_order(R"({"uids": ["b", "a", "b"], "waitMs": 1e12})").value();
+  const auto decoded = [](std::string_view text) { return protocol::decode_order(protocol::kProbeRoute, text); };
+  const auto order =
+      std::get<protocol::ProbeOrder>(decoded(R"({"uids": ["b", "a", "b"], "waitMs": 1e12})").value().order);
   EXPECT_EQ(join(order.uids, ","), "a,b");
   EXPECT_LE(order.wait, 5s);
-  const protocol::Order large{.uids = std::vector<std::string>(protocol::kMaxUids + 1)};
-  EXPECT_THAT(error_of(protocol::decode_order(encode(large))), Says("at most"));
-  EXPECT_THAT(error_of(protocol::decode_order("[]")), Says("expected a JSON object"));
+  const protocol::SignedOrder large{"", protocol::ProbeOrder{std::vector<std::string>(protocol::kMaxUids + 1)}};
+  EXPECT_THAT(error_of(decoded(encode(large))), Says("at most"));
+  EXPECT_THAT(error_of(decoded("[]")), Says("expected a JSON object"));
 }
 
 }  // namespace

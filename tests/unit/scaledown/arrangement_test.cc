@@ -21,7 +21,7 @@ struct Cluster {
   void hear() {
     std::map<std::string, std::vector<Arrangement::Reading>> readings;
     for (size_t i = 0; i < pods.size(); ++i) {
-      arrangement.expect(pods[i], {.costed = true, .on_scale_down = true, .tie_break = tie_break});
+      arrangement.expect(pods[i], settings::Publishing{.on_scale_down = true, .tie_break = tie_break});
       readings[pods[i].node].push_back({.uid = pods[i].uid,
                                         .published = pods[i].cost(kCostKey),
                                         .truth = truth[i],
@@ -166,8 +166,8 @@ TEST(Arrangement, AnAgentSpeaksOnlyForItsOwnPods) {
 TEST(Arrangement, ASlowAgentIsStillAskedToWrite) {
   Cluster cluster({0, 50}, 2);
   set_cost(cluster.pods[0], 70);
-  cluster.arrangement.expect(cluster.pods[0], {.costed = true});
-  cluster.arrangement.expect(cluster.pods[1], {.costed = true});
+  cluster.arrangement.expect(cluster.pods[0], settings::Publishing{});
+  cluster.arrangement.expect(cluster.pods[1], settings::Publishing{});
   cluster.arrangement.found_slow("node-0");
   cluster.arrangement.heard("node-1", "", 1, {{.uid = "1", .truth = 90, .fresh = true}});
   EXPECT_THAT(cluster.arrangement.next(pointers_to(cluster.pods), 1).writes.at("node-0").marks, ElementsAre("0"));
@@ -176,7 +176,7 @@ TEST(Arrangement, ASlowAgentIsStillAskedToWrite) {
 TEST(Arrangement, ARoutineWriteInFlightCannotUpsetTheOrder) {
   const auto pods = siblings(2);
   Arrangement arrangement(kCostKey);
-  for (const model::Pod& pod : pods) arrangement.expect(pod, {.costed = true});
+  for (const model::Pod& pod : pods) arrangement.expect(pod, settings::Publishing{});
   arrangement.heard("node-0", "", 2,
                     {{.uid = "0", .published = 0, .in_flight = 80, .truth = 0, .fresh = true, .writable = true},
                      {.uid = "1", .published = 5, .truth = 5, .fresh = true, .writable = true}});
@@ -187,7 +187,7 @@ TEST(Arrangement, EachAgentLooksForItsShareOfIdlePodsAndOnlyIfThatIsTooFewForMor
   for (const bool is_uneven : {false, true}) {
     const auto pods = siblings(40, 2);
     Arrangement arrangement(kCostKey);
-    for (const model::Pod& pod : pods) arrangement.expect(pod, {.costed = true});
+    for (const model::Pod& pod : pods) arrangement.expect(pod, settings::Publishing{});
     EXPECT_THAT(arrangement.next_searches(4), ElementsAre(std::pair("node-0", 3), std::pair("node-1", 3)));
     const auto idle = [](const char* uid) { return Arrangement::Reading{.uid = uid, .truth = 0, .fresh = true}; };
     arrangement.heard("node-0", "", 20, {idle("0"), idle("2"), idle("4")}, true);

@@ -32,9 +32,8 @@ struct Cluster::Hub : ClusterView {
   }
   bool in_sync() const override { return cluster.api_is_up() || !cluster.outage_is_noticed_; }
   bool knows_policies() const override { return true; }
-  HoldSettings settings_of(const model::Pod& each) const override {
-    const settings::Settings settings = settings::resolve(each, nullptr);
-    return {settings.hold_for, settings.way_to_drain().is_possible()};
+  settings::HoldTerms settings_of(const model::Pod& each) const override {
+    return settings::resolve(each, nullptr).hold_terms();
   }
   bool agent_is_gone(const std::string& node) const override {
     const Instant* since = find_in(cluster.agent_down_since_, node);

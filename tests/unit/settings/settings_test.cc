@@ -15,7 +15,7 @@ Settings resolved(const StringMap& annotations, const model::Policy* policy = nu
 
 std::string problems_of(const Settings& settings) {
   std::string text;
-  for (const Problem& problem : settings.problems) text += problem.key + ": " + problem.message + "\n";
+  for (const Problem& problem : settings.problems) text += problem.text() + "\n";
   return text;
 }
 
@@ -115,11 +115,32 @@ TEST(Settings, ABadValueIsOneProblemThatNamesTheKeyAndWhatWasExpected) {
     SCOPED_TRACE(value);
     const Settings settings = resolved({{key, value}, {"port", "80"}});
     ASSERT_EQ(settings.problems.size(), 1U);
-    EXPECT_EQ(settings.problems[0].key, "podcost.dev/" + key);
+    EXPECT_EQ(settings.problems[0].place(), "podcost.dev/" + key);
     EXPECT_THAT(settings.problems[0].message, Says("expected"));
     const bool vital = key == "port" || key == "scheme" || key == "path" || key == "expression";
     EXPECT_EQ(settings.unusable.empty(), !vital) << "a cost from the wrong place is worse than none";
   }
+}
+
+TEST(Settings, NoSecretIsInAnOriginOrAProblem) {
+  const Settings settings = resolved({{"port", "80"},
+                                      {"hold-for", "1m"},
+                                      {"path", "/stats?token=s3cret"},
+                                      {"drain-path", "http://x/stop?token=s3cret"},
+                                      {"resume-path", "http://me:s3cret@x/"},
+                                      {"header.Host", "s3cret"},
+                                      {"header.X-Bad", "s3cret\x01"}});
+  EXPECT_EQ(settings.path, "/stats?token=s3cret");
+  ASSERT_EQ(settings.problems.size(), 3U);
+  for (const Origin& origin : settings.origins) EXPECT_THAT(origin.value, Not(Says("s3cret")));
+  for (const Problem& problem : settings.problems) EXPECT_THAT(problem.text() + problem.fix, Not(Says("s3cret")));
+  EXPECT_THAT(settings.unusable, Not(Says("s3cret")));
+}
+
+TEST(Settings, ASettingThatLacksAnotherIsMendedByAddingThat) {
+  const Problem problem = resolved({{"hold-for", "1m"}}).problems.at(0);
+  EXPECT_EQ(problem.code, Problem::Code::needs_other_setting);
+  EXPECT_EQ(problem.fix, "add podcost.dev/port or podcost.dev/expression");
 }
 
 TEST(Settings, NoPathLeadsToAnotherHost) {
