@@ -296,10 +296,14 @@ class Client::Engine {
                                       ((ready & EPOLLOUT) != 0 ? CURL_CSELECT_OUT : 0) |
                                       ((ready & EPOLLERR) != 0 ? CURL_CSELECT_IN | CURL_CSELECT_OUT : 0));
       }
-      // To serve a request takes the loop several turns, and each would wait for another slice of large replies. A pause
-      // lets it take them all in a row.
+      // To serve a request takes the loop several turns, and each would wait for another slice of large replies. A
+      // pause lets it take them all in a row.
       constexpr auto kPause = 1ms;
-      Clock::now() - began < kSlice ? await_sockets() : loop_.after(lifetime_, kPause, [this] { await_sockets(); });
+      if (Clock::now() - began < kSlice) {
+        await_sockets();
+      } else {
+        loop_.after(lifetime_, kPause, [this] { await_sockets(); });
+      }
       deliver();
     });
   }
