@@ -36,7 +36,7 @@ void add_agent(CLI::App& app, Action& chosen) {
   flags.text("--cgroup-root", o.cgroup_root, "Where the node's cgroups are mounted; by default libcgroup finds them");
   flags.duration("--sample-interval", o.sample_interval, 100ms, "How often each container's cgroup is read");
   flags.duration("--series-linger", o.series_linger, 0s, "How long a deleted pod's OOM kills stay in /metrics");
-  flags.duration("--failure-hold", o.failure_hold, 0s, "How long a pod keeps its last cost while its probes fail");
+  flags.duration("--failure-hold", o.cache_on_failure, 0s, "How long a pod keeps its last cost while its probes fail");
   flags.duration("--watch-timeout", o.watch_timeout, 1s, "A watch lasts between this long and twice as long");
   flags.text("--cost-annotation", o.cost_annotation, "The annotation that costs are written to");
   declare_budgets(flags, o);

@@ -21,22 +21,22 @@ std::optional<settings::Publishing> publishing_of(const model::Pod& pod, const V
 
 std::vector<std::string> arrange(kube::Api& api, Fleet& fleet, const std::vector<model::Pod>& pods, const Views& views,
                                  size_t victims, const std::string& cost_key, bool dry_run) {
-  scaledown::Arrangement arrangement(cost_key);
+  scaledown::Planner planner(cost_key);
   std::vector<const model::Pod*> pointers;
   for (const model::Pod& pod : pods) {
-    arrangement.expect(pod, publishing_of(pod, views));
+    planner.expect(pod, publishing_of(pod, views));
     pointers.push_back(&pod);
   }
-  for (const auto& [node, view] : fleet.nodes()) protocol::tell_arrangement(arrangement, node, view);
-  auto step = arrangement.next(pointers, victims);
+  for (const auto& [node, view] : fleet.nodes()) protocol::update_planner(planner, node, view);
+  auto step = planner.next(pointers, victims);
   if (dry_run || step.writes.empty()) return step.victims;
   for (int round = 0; round < kMostRounds && !step.writes.empty(); ++round) {
     std::map<std::string, protocol::PublishOrder> orders;
     for (const auto& [node, writes] : step.writes)
       orders[node] = {.uids = writes.corrections, .victims = writes.marks, .mark = step.mark};
     auto results = fleet.publish(orders);
-    for (const auto& [node, order] : orders) protocol::tell_arrangement(arrangement, order, results[node]);
-    step = arrangement.next(pointers, victims);
+    for (const auto& [node, order] : orders) protocol::update_planner(planner, order, results[node]);
+    step = planner.next(pointers, victims);
   }
   kube::pause_for(api.loop(), kControllerLag);
   return step.victims;

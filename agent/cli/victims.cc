@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "agent/base/json.h"
-#include "agent/scaledown/cut.h"
+#include "agent/scaledown/deletion_order.h"
 
 namespace podcost::cli {
 
@@ -33,7 +33,7 @@ std::vector<Ranked> rank_pods(const std::vector<model::Pod>& pods, const Views& 
 
 std::vector<std::string> ties_at_cut(const std::vector<Ranked>& ranked, size_t victims) {
   if (victims == 0 || victims >= ranked.size() || goes_by_ordinal(ranked.front().pod)) return {};
-  const auto key = [](const Ranked& r) { return std::pair(scaledown::standing_of(r.pod), r.deciding); };
+  const auto key = [](const Ranked& r) { return std::pair(scaledown::deletion_tier_of(r.pod), r.deciding); };
   std::vector<std::string> names;
   for (const Ranked& candidate : ranked) {
     if (key(candidate) == key(ranked[victims - 1]) && key(candidate) == key(ranked[victims]))

@@ -6,7 +6,7 @@
 namespace podcost::cost {
 namespace {
 
-constexpr Duration kWaitWorthAWholeError = 10min;
+constexpr Duration kWaitPerPriorityPoint = 10min;
 
 // In errors. With its own, an Event is ahead of any fresh routine write, and behind a pod that has turned busy.
 double head_start(Claim::Rank rank) { return rank == Claim::Rank::urgent ? 1 : rank == Claim::Rank::event ? 0.75 : 0; }
@@ -28,9 +28,9 @@ void NodeBudget::resume(Duration since_last_run, Instant now) { bucket_.limit_to
 std::optional<size_t> NodeBudget::grant(std::span<const Claim> claims, double spare, Instant now) {
   using Rank = Claim::Rank;
   const auto priority = [&](const Claim& claim) {
-    const auto turn = last_turn_.find(claim.lane);
+    const auto turn = last_turn_.find(claim.ns);
     const double merit =
-        head_start(claim.rank) + claim.error + to_seconds(now - claim.since) / to_seconds(kWaitWorthAWholeError);
+        head_start(claim.rank) + claim.error + to_seconds(now - claim.since) / to_seconds(kWaitPerPriorityPoint);
     // With the last token lanes take turns whatever their claims, so that urgent ones cannot starve the rest.
     const bool jumps_queue = claim.rank == Rank::urgent && bucket_.tokens(now) >= 2;
     return std::tuple(claim.rank == Rank::deadline, jumps_queue, turns_ - (turn == last_turn_.end() ? 0 : turn->second),
@@ -48,9 +48,9 @@ std::optional<size_t> NodeBudget::grant(std::span<const Claim> claims, double sp
   const double kept = best->rank == Rank::deadline ? 0 : spare + (calm ? kReserve : 0);
   if (bucket_.tokens(now) < std::min<double>(1 + kept, bucket_.burst()) || !bucket_.take(now)) return std::nullopt;
 
-  last_turn_[best->lane] = ++turns_;
+  last_turn_[best->ns] = ++turns_;
   constexpr uint64_t kRememberedTurns = 1000;
-  std::erase_if(last_turn_, [&](const auto& lane) { return turns_ - lane.second > kRememberedTurns; });
+  std::erase_if(last_turn_, [&](const auto& turn) { return turns_ - turn.second > kRememberedTurns; });
   return best - claims.begin();
 }
 
@@ -65,7 +65,7 @@ void NodeBudget::spend(std::vector<Write> writes, double spare, Instant now) {
     writes.erase(writes.begin() + index);
     claims.erase(claims.begin() + index);
   }
-  times_held_ +=
+  times_throttled_ +=
       std::count_if(claims.begin(), claims.end(), [&](const Claim& claim) { return claim.since > counted_through_; });
   counted_through_ = now;
 }

@@ -24,7 +24,7 @@ struct Limits {
 struct Claim {
   // A report of an OOM kill has a deadline, and goes before everything.
   enum class Rank { routine, event, urgent, deadline };
-  std::string lane;  // the namespace
+  std::string ns;  // the namespace
   Rank rank = Rank::routine;
   double error = 0;  // from 0 to 1
   Instant since;
@@ -57,14 +57,14 @@ class NodeBudget {
   // Carries out as many of the writes as the budget allows, each in its turn.
   void spend(std::vector<Write> writes, double spare, Instant now);
   // How many writes have had to wait.
-  int64_t times_held() const { return times_held_; }
+  int64_t times_throttled() const { return times_throttled_; }
   Duration time_to_next(Instant now) const { return bucket_.time_until(1, now); }
 
  private:
   Bucket bucket_;
   std::map<std::string, uint64_t> last_turn_;
   uint64_t turns_ = 0;
-  int64_t times_held_ = 0;
+  int64_t times_throttled_ = 0;
   Instant counted_through_ = kLongAgo;
 };
 

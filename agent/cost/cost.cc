@@ -28,7 +28,7 @@ void LastValue::fail(Instant now) { failing_since_ = failing_since_.value_or(now
 
 double LastValue::value(double default_value, Duration span, Instant now) const {
   if (!failing_since_) return last_.value_or(default_value);
-  return holding(span, now) ? std::max(*last_, default_value) : default_value;
+  return is_cached(span, now) ? std::max(*last_, default_value) : default_value;
 }
 
 }  // namespace podcost::cost

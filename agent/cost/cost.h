@@ -23,7 +23,7 @@ class LastValue {
 
   // While probes fail: the greater of the last value and the default for `span`, and then the default.
   double value(double default_value, Duration span, Instant now) const;
-  bool holding(Duration span, Instant now) const { return failing_since_ && last_ && now - *failing_since_ < span; }
+  bool is_cached(Duration span, Instant now) const { return failing_since_ && last_ && now - *failing_since_ < span; }
   std::optional<Instant> failing_since() const { return failing_since_; }
   bool has_any() const { return last_.has_value(); }
   bool ever_succeeded() const { return succeeded_; }

@@ -6,18 +6,18 @@
 
 namespace podcost::cost {
 
-bool EventQueue::is_news(const model::Subject& subject, const model::Event& event) {
+bool EventQueue::is_new(const model::Subject& subject, const model::Event& event) {
   const uint64_t key = stable_hash(model::event_name(subject, event));
-  std::vector<uint64_t>& told = told_[subject.uid];
-  const bool known = std::erase(told, key) > 0;
-  if (told.size() >= kRememberedPerPod) told.erase(told.begin());
-  told.push_back(key);
+  std::vector<uint64_t>& seen = seen_[subject.uid];
+  const bool known = std::erase(seen, key) > 0;
+  if (seen.size() >= kRememberedPerPod) seen.erase(seen.begin());
+  seen.push_back(key);
   return !known;
 }
 
 void EventQueue::add(model::Subject subject, model::Event event, WallTime wall, Instant now) {
-  const bool tells_of_a_loss = event.reason == "OOMKilled" || tells_of_lost_work(event);
-  Claim claim{subject.ns, tells_of_a_loss ? Claim::Rank::urgent : Claim::Rank::event, kUnmeasuredError, now};
+  const bool reports_a_loss = event.reason == "OOMKilled" || reports_lost_work(event);
+  Claim claim{subject.ns, reports_a_loss ? Claim::Rank::urgent : Claim::Rank::event, kUnmeasuredError, now};
   add({std::move(subject), std::move(event), wall, std::move(claim)});
 }
 
@@ -26,13 +26,13 @@ void EventQueue::add(Waiting waiting) {
   if (waiting_.size() <= kMaxWaiting) return;
   std::map<std::string, int> counts;
   for (const auto& [number, queued] : waiting_) {
-    if (!tells_of_lost_work(queued.event)) ++counts[queued.claim.lane];
+    if (!reports_lost_work(queued.event)) ++counts[queued.claim.ns];
   }
   if (counts.empty()) return merge_losses();
   const auto most =
       std::max_element(counts.begin(), counts.end(), [](auto& a, auto& b) { return a.second < b.second; });
   waiting_.erase(std::find_if(waiting_.begin(), waiting_.end(), [&](auto& queued) {
-    return queued.second.claim.lane == most->first && !tells_of_lost_work(queued.second.event);
+    return queued.second.claim.ns == most->first && !reports_lost_work(queued.second.event);
   }));
   ++dropped_;
 }

@@ -8,7 +8,7 @@
 
 namespace podcost::cost {
 
-inline bool tells_of_lost_work(const model::Event& event) {
+inline bool reports_lost_work(const model::Event& event) {
   return event.reason == "HoldExpired" || event.reason == "DeletedWhileBusy";
 }
 
@@ -29,8 +29,8 @@ class EventQueue {
   };
 
   // False if it has been told before. A condition that stands is told again and again, which keeps it remembered.
-  bool is_news(const model::Subject& subject, const model::Event& event);
-  void forget(const std::string& uid) { told_.erase(uid); }
+  bool is_new(const model::Subject& subject, const model::Event& event);
+  void forget(const std::string& uid) { seen_.erase(uid); }
 
   void add(model::Subject subject, model::Event event, WallTime wall, Instant now);
   // For one that could not be sent. When the queue is full, the namespace with the most in it loses its oldest. An
@@ -46,7 +46,7 @@ class EventQueue {
  private:
   void merge_losses();
 
-  std::map<std::string, std::vector<uint64_t>> told_;  // by UID; the one last told comes last
+  std::map<std::string, std::vector<uint64_t>> seen_;  // by UID; the one last told comes last
   std::map<uint64_t, Waiting> waiting_;
   uint64_t last_number_ = 0;
   int64_t dropped_ = 0;

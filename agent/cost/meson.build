@@ -1,7 +1,7 @@
 sources = files(
   'budget.cc',
   'cost.cc',
-  'departure.cc',
+  'pod_end_tracker.cc',
   'event_queue.cc',
   'patch.cc',
   'protection.cc',

@@ -40,7 +40,7 @@ model::PodPatch patch_for(const model::Pod& pod, const Wanted& wanted, const std
   };
   if (is_anothers(model::kSafeToEvictKey) && is_anothers(model::kDoNotDisruptKey)) state.protected_since.reset();
   for (const char* key : {model::kSafeToEvictKey, model::kDoNotDisruptKey}) {
-    if (state.protected_since && !is_podcosts_after(patch, pod, key)) state.spares.insert(key);
+    if (state.protected_since && !is_podcosts_after(patch, pod, key)) state.foreign_protections.insert(key);
   }
   state.cost = record_of_cost(patch, pod, wanted, cost_key);
   if (state != pod.state) patch.state = std::move(state);

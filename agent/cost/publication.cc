@@ -7,7 +7,7 @@ namespace podcost::cost {
 namespace {
 
 // The gate's deadline, and as long again for the controller to act.
-constexpr auto kGateQuiet = 2s;
+constexpr auto kPauseForGate = 2s;
 // After an unclear end, the watch gets a moment to show whether the write went through.
 constexpr auto kPauseAfterFailure = 1s;
 // A refusal lasts until a person mends something. The pause doubles this many times, to about five minutes.
@@ -28,56 +28,57 @@ std::optional<std::string> text_of(const model::Annotation* annotation) {
 
 }  // namespace
 
-Publication::Publication(const Terms& terms, const model::Pod& pod, WallTime wall, Instant now)
-    : terms_(terms), budget_(terms.allowance, now), cost_text_(text_of(pod.annotation(terms.cost_key))) {
+Publication::Publication(const Config& config, const model::Pod& pod, WallTime wall, Instant now)
+    : config_(config), budget_(config.allowance, now), cost_text_(text_of(pod.annotation(config.cost_key))) {
   take_annotations(pod, now);
   if (!pod.state.mark) return;
   const Duration age = std::clamp<std::chrono::seconds>(wall - pod.state.mark->since, 0s, 1h);
-  mark_ = {pod.cost(terms.cost_key), *pod.state.mark, now + kMarkLifetime - age};
+  mark_ = {pod.cost(config.cost_key), *pod.state.mark, now + kMarkLifetime - age};
 }
 
 void Publication::take_annotations(const model::Pod& pod, Instant now) {
   using Writer = model::Annotation::Writer;
-  const model::Annotation* cost = pod.annotation(terms_.cost_key);
+  const model::Annotation* cost = pod.annotation(config_.cost_key);
   const bool changed = std::exchange(cost_text_, text_of(cost)) != text_of(cost);
   // Without managedFields, a write of ours can land that the state on the pod does not record.
-  const bool just_written = cost != nullptr && cost->manager.empty() &&
-                            (lane(Lane::routine).cost == cost->value || lane(Lane::pressing).cost == cost->value);
-  const bool ours = just_written || pod.written_by_podcost(terms_.cost_key);
+  const bool just_written =
+      cost != nullptr && cost->manager.empty() &&
+      (writes_of(WriteKind::routine).cost == cost->value || writes_of(WriteKind::immediate).cost == cost->value);
+  const bool ours = just_written || pod.written_by_podcost(config_.cost_key);
   // The pod's creator can be a later writer too, but only a watcher can tell.
   foreign_ = cost != nullptr && !ours && (cost->writer == Writer::other || changed || foreign_);
   claims_cost_ = ours || (claims_cost_ && !foreign_ && cost != nullptr && cost->writer == Writer::unknown);
-  if (foreign_) lane(Lane::routine).cost = lane(Lane::pressing).cost = std::nullopt;
-  const Cost unmarked = pod.unmarked_cost(terms_.cost_key);
+  if (foreign_) writes_of(WriteKind::routine).cost = writes_of(WriteKind::immediate).cost = std::nullopt;
+  const Cost unmarked = pod.unmarked_cost(config_.cost_key);
   if (std::exchange(unmarked_cost_, unmarked) != unmarked) trend_.published();
   const uint64_t fingerprint = fingerprint_of(pod.annotations);
   if (std::exchange(fingerprint_, fingerprint) != fingerprint && std::exchange(token_in_doubt_, false) &&
-      !lane(Lane::routine).in_flight) {
+      !writes_of(WriteKind::routine).in_flight) {
     budget_.take(now);
   }
 }
 
 void Publication::measured(Cost cost, const model::Pod& pod, Instant now) {
-  trend_.observe(cost, pod.unmarked_cost(terms_.cost_key), budget_.tokens(now) / budget_.burst(), now);
+  trend_.observe(cost, pod.unmarked_cost(config_.cost_key), budget_.tokens(now) / budget_.burst(), now);
 }
 
 void Publication::mark(Cost cost, const model::Pod& pod, WallTime wall, Instant now) {
   correction_.reset();
   const bool same = mark_ && mark_->cost == cost;
-  mark_ = {cost, same ? mark_->stored : model::Mark{pod.unmarked_cost(terms_.cost_key), wall}, now + kMarkLifetime};
-  lane(Lane::pressing).not_before = kLongAgo;
+  mark_ = {cost, same ? mark_->stored : model::Mark{pod.unmarked_cost(config_.cost_key), wall}, now + kMarkLifetime};
+  writes_of(WriteKind::immediate).not_before = kLongAgo;
 }
 
 void Publication::correct(Cost cost) {
   give_up();
   if (ended_mark_ && ended_mark_->cost == cost) ended_mark_.reset();
   correction_ = cost;
-  lane(Lane::pressing).not_before = kLongAgo;
+  writes_of(WriteKind::immediate).not_before = kLongAgo;
 }
 
 void Publication::give_up() {
   correction_.reset();
-  if (!duties_.state.hold) end_mark();
+  if (!desired_.state.hold) end_mark();
 }
 
 void Publication::end_mark() {
@@ -87,19 +88,19 @@ void Publication::end_mark() {
 // A routine write that a mark has overtaken replaces the state that records the mark, and may leave its cost behind.
 std::optional<Cost> Publication::cost_beneath_mark(const model::Pod& pod) const {
   if (pod.state.mark) return pod.state.mark->replaced;
-  if (ended_mark_ && pod.cost(terms_.cost_key) == ended_mark_->cost) return ended_mark_->stored.replaced;
+  if (ended_mark_ && pod.cost(config_.cost_key) == ended_mark_->cost) return ended_mark_->stored.replaced;
   return std::nullopt;
 }
 
 bool Publication::follows_cost() const {
-  return duties_.costed && duties_.continuous && !foreign_ && trend_.estimate();
+  return desired_.costed && desired_.continuous && !foreign_ && trend_.estimate();
 }
 
 model::PodPatch Publication::patch(const model::Pod& pod, bool with_estimate) const {
   Wanted wanted{.claims_cost = claims_cost_,
-                .protect = duties_.protect,
-                .karpenter_value = duties_.karpenter_value,
-                .state = duties_.state};
+                .protect = desired_.protect,
+                .karpenter_value = desired_.karpenter_value,
+                .state = desired_.state};
   std::optional<Cost> cost = correction_;
   if (mark_) {
     cost = mark_->cost;
@@ -109,39 +110,39 @@ model::PodPatch Publication::patch(const model::Pod& pod, bool with_estimate) co
   } else if (!cost && !foreign_) {
     cost = cost_beneath_mark(pod);
   }
-  wanted.cost_is = !duties_.costed ? Wanted::CostIs::withdrawn : cost ? Wanted::CostIs::set : Wanted::CostIs::kept;
+  wanted.cost_is = !desired_.costed ? Wanted::CostIs::withdrawn : cost ? Wanted::CostIs::set : Wanted::CostIs::kept;
   wanted.cost = cost.value_or(0);
-  model::PodPatch result = patch_for(pod, wanted, terms_.cost_key);
+  model::PodPatch result = patch_for(pod, wanted, config_.cost_key);
   // A state that came with the pod stays its creator's if podcost writes the same text. Writing it again is no cure.
   const bool unreadable = pod.annotation(model::kStateKey) != nullptr && !pod.written_by_podcost(model::kStateKey);
   if (unreadable && result.state == stored_state_) result.state.reset();
-  if (!pod.is_handed_over()) result.hand_over = duties_.hand_over;
+  if (!pod.is_handed_over()) result.hand_over = desired_.hand_over;
   return result;
 }
 
 Need Publication::routine_need(const model::Pod& pod, const model::PodPatch& owed, Instant now) const {
   Need need = Need::none;
   if (follows_cost() && !mark_)
-    need = trend_.need(pod.cost(terms_.cost_key), budget_.tokens(now) / budget_.burst(), now);
+    need = trend_.need(pod.cost(config_.cost_key), budget_.tokens(now) / budget_.burst(), now);
   if (owed.empty()) return need;
   // Only the release of an idle pod is lazy. Any other unpins a node, and an opted-out pod needs no reserve.
   const bool moves_protection =
       owed.annotations.contains(model::kSafeToEvictKey) || owed.annotations.contains(model::kDoNotDisruptKey);
-  const bool urgent = !duties_.costed || pins_unduly() || (moves_protection && duties_.state.protected_since);
+  const bool urgent = !desired_.costed || protection_overdue() || (moves_protection && desired_.state.protected_since);
   return std::max(need, urgent ? Need::urgent : Need::routine);
 }
 
-void Publication::review(const model::Pod& pod, Duties duties, Instant now) {
+void Publication::review(const model::Pod& pod, Desired desired, Instant now) {
   take_annotations(pod, now);
-  if (duties_.costed && !duties.costed) trend_ = {};
-  duties_ = std::move(duties);
+  if (desired_.costed && !desired.costed) trend_ = {};
+  desired_ = std::move(desired);
   // A cost whose writer nobody knows is taken over, as one from the template is.
-  if (const model::Annotation* cost = pod.annotation(terms_.cost_key); cost != nullptr && duties_.costed && !foreign_)
+  if (const model::Annotation* cost = pod.annotation(config_.cost_key); cost != nullptr && desired_.costed && !foreign_)
     claims_cost_ = claims_cost_ || cost->writer == model::Annotation::Writer::unknown;
-  overdue_since_ = pod.is_protected() && !duties_.protect ? std::optional(overdue_since_.value_or(now)) : std::nullopt;
-  if (mark_ && duties_.state.hold) mark_->until = now;  // it lasts just as long as the hold
-  if (mark_ && now >= mark_->until && !duties_.state.hold) end_mark();
-  if (foreign_ || !duties_.costed || !pod.active()) {
+  overdue_since_ = pod.is_protected() && !desired_.protect ? std::optional(overdue_since_.value_or(now)) : std::nullopt;
+  if (mark_ && desired_.state.hold) mark_->until = now;  // it lasts just as long as the hold
+  if (mark_ && now >= mark_->until && !desired_.state.hold) end_mark();
+  if (foreign_ || !desired_.costed || !pod.active()) {
     mark_.reset();
     ended_mark_.reset();
     correction_.reset();
@@ -151,57 +152,57 @@ void Publication::review(const model::Pod& pod, Duties duties, Instant now) {
 
   const model::PodPatch owed = pod.active() ? patch(pod, false) : model::PodPatch{};
   const bool moves_cost =
-      (mark_ || correction_ || cost_beneath_mark(pod)) && owed.annotations.contains(terms_.cost_key);
+      (mark_ || correction_ || cost_beneath_mark(pod)) && owed.annotations.contains(config_.cost_key);
   const bool moves_deletion = owed.state && (owed.state->mark != pod.state.mark || owed.state->hold != pod.state.hold ||
                                              owed.state->claim != pod.state.claim);
-  pressing_ = (moves_cost || moves_deletion) && !terms_.dry_run;
-  if (!pressing_) correction_.reset();
+  needs_immediate_ = (moves_cost || moves_deletion) && !config_.dry_run;
+  if (!needs_immediate_) correction_.reset();
 
   if (need_ == Need::none) needed_since_ = now;
-  need_ = pod.active() && !pressing_ ? routine_need(pod, owed, now) : Need::none;
-  if (need_ == Need::none) counted_as_held_ = false;
-  if (need_ != Need::none && !lane(Lane::routine).in_flight && time_to_token(now) > 0s &&
-      !std::exchange(counted_as_held_, true))
-    ++times_held_;
+  need_ = pod.active() && !needs_immediate_ ? routine_need(pod, owed, now) : Need::none;
+  if (need_ == Need::none) counted_as_throttled_ = false;
+  if (need_ != Need::none && !writes_of(WriteKind::routine).in_flight && time_to_token(now) > 0s &&
+      !std::exchange(counted_as_throttled_, true))
+    ++times_throttled_;
 }
 
 std::optional<Claim> Publication::claim(const model::Pod& pod, Instant now) const {
-  const Writing& routine = lane(Lane::routine);
-  const bool must_wait = routine.in_flight || lane(Lane::pressing).in_flight || now < routine.not_before ||
-                         now - quiet_since_ < kGateQuiet;
+  const WriteState& routine = writes_of(WriteKind::routine);
+  const bool must_wait = routine.in_flight || writes_of(WriteKind::immediate).in_flight || now < routine.not_before ||
+                         now - paused_since_ < kPauseForGate;
   if (need_ == Need::none || must_wait || budget_.tokens(now) < tokens_needed(need_, budget_.burst()))
     return std::nullopt;
   const double error =
-      follows_cost() ? relative_error(*trend_.estimate(), pod.cost(terms_.cost_key)) : kUnmeasuredError;
-  if (pins_unduly()) return Claim{pod.ns, Claim::Rank::urgent, 1, needed_since_};
-  const bool urgent = need_ == Need::urgent && duties_.costed;
+      follows_cost() ? relative_error(*trend_.estimate(), pod.cost(config_.cost_key)) : kUnmeasuredError;
+  if (protection_overdue()) return Claim{pod.ns, Claim::Rank::urgent, 1, needed_since_};
+  const bool urgent = need_ == Need::urgent && desired_.costed;
   return Claim{pod.ns, urgent ? Claim::Rank::urgent : Claim::Rank::routine, error, needed_since_};
 }
 
-model::PodPatch Publication::write(Lane which, const model::Pod& pod, Instant now) {
-  model::PodPatch result = patch(pod, which == Lane::routine);
-  if (which == Lane::routine) {
+model::PodPatch Publication::write(WriteKind which, const model::Pod& pod, Instant now) {
+  model::PodPatch result = patch(pod, which == WriteKind::routine);
+  if (which == WriteKind::routine) {
     need_ = Need::none;
-    counted_as_held_ = false;
+    counted_as_throttled_ = false;
     if (result.empty() || !budget_.take(now)) return {};
-    if (terms_.dry_run) {
-      lane(which).not_before = now + kDryRunPause;
+    if (config_.dry_run) {
+      writes_of(which).not_before = now + kDryRunPause;
       return result;
     }
     fingerprint_at_write_ = fingerprint_;
-    if (result.annotations.contains(terms_.cost_key)) cost_in_flight_ = follows_cost() ? *trend_.estimate() : 0;
+    if (result.annotations.contains(config_.cost_key)) cost_in_flight_ = follows_cost() ? *trend_.estimate() : 0;
   }
-  lane(which).in_flight = !result.empty();
-  lane(which).state = result.state;
-  if (const auto cost = result.annotations.find(terms_.cost_key); cost != result.annotations.end())
-    lane(which).cost = cost->second;
+  writes_of(which).in_flight = !result.empty();
+  writes_of(which).state = result.state;
+  if (const auto cost = result.annotations.find(config_.cost_key); cost != result.annotations.end())
+    writes_of(which).cost = cost->second;
   return result;
 }
 
-void Publication::finished(Lane which, Outcome outcome, Instant now) {
-  Writing& writing = lane(which);
+void Publication::finished(WriteKind which, Outcome outcome, Instant now) {
+  WriteState& writing = writes_of(which);
   writing.in_flight = false;
-  if (which == Lane::routine) {
+  if (which == WriteKind::routine) {
     cost_in_flight_.reset();
     // Or a few seconds' outage would leave a busy pod looking idle for minutes. The token is taken again if the watch
     // shows that the write went through after all.
@@ -222,15 +223,15 @@ void Publication::finished(Lane which, Outcome outcome, Instant now) {
 }
 
 const char* Publication::describe(const model::Pod& pod, std::optional<Cost> measured, Instant now) const {
-  if (!duties_.costed) return "the pod has not opted in";
+  if (!desired_.costed) return "the pod has not opted in";
   if (pod.is_handed_over()) return "the pod has left its ReplicaSet, so nothing reads its cost";
   if (foreign_) return "another writer holds the annotation";
   if (pod.state.mark) return "the pod is marked as the next to go";
   if (!measured) return "there is no cost yet";
-  if (*measured == pod.cost(terms_.cost_key)) return "it is up to date";
-  if (terms_.dry_run) return "the agent runs with --dry-run";
-  if (!duties_.continuous) return "publish is OnScaleDown, so it is written only when a scale-down needs it";
-  if (lane(Lane::routine).refusals > 0)
+  if (*measured == pod.cost(config_.cost_key)) return "it is up to date";
+  if (config_.dry_run) return "the agent runs with --dry-run";
+  if (!desired_.continuous) return "publish is OnScaleDown, so it is written only when a scale-down needs it";
+  if (writes_of(WriteKind::routine).refusals > 0)
     return "the API server refuses the agent's writes; see the pod's WriteRefused Event";
   if (need_ == Need::none) return "it is near enough, or has not been off for long enough, to be worth a write";
   if (budget_.tokens(now) < 1) return "the pod's write budget is spent";

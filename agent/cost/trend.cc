@@ -13,12 +13,12 @@ constexpr double kJumpError = 2.0 / 3;     // a factor of three
 constexpr double kPlateauError = 0.1;
 constexpr double kSmallCountError = 0.3;  // small counts move by one or two all the time
 constexpr auto kExactAfter = 30min;
-constexpr double kHabitSeconds = 7200;  // several long jobs
+constexpr double kAverageSeconds = 7200;  // several long jobs
 
 // Drift runs up two debts, and either can make a write due.
-constexpr double kSizeDebtSeconds = 7.8;    // with a full bucket, a wholly wrong value may stand for about this long
-constexpr double kJitterDebtSeconds = 600;  // an error of four jitters may stand for about a minute
-constexpr double kScarcityExponent = 6.5;   // with one write of four spent, a debt must be six times as large
+constexpr double kSizeDriftSeconds = 7.8;    // with a full bucket, a wholly wrong value may stand for about this long
+constexpr double kJitterDriftSeconds = 600;  // an error of four jitters may stand for about a minute
+constexpr double kScarcityExponent = 6.5;    // with one write of four spent, a debt must be six times as large
 constexpr double kJitterSeconds = 60;
 constexpr double kChanceInJitters = 2;  // noise alone seldom stays further off than this
 constexpr double kLeastJitter = 0.003;  // of the cost, or a smooth ramp would be written as often as it could be
@@ -74,12 +74,12 @@ void Trend::observe(Cost cost, Cost published, double fullness, Instant now) {
   last_at_ = now;
 
   smooth(cost, elapsed);
-  learn_habits(cost, was_idle, fullness, elapsed);
+  update_averages(cost, was_idle, fullness, elapsed);
   regret_.add(regret(published), elapsed, kRegretSeconds);
   busy_regret_.add(cost != 0 && published != 0 ? regret(published) : 0, elapsed, kRegretSeconds);
   stepped_ = relative_error(*estimate(), published) >= kJumpError &&
              (stepped_ || relative_error(level_, before) >= kJumpError);
-  add_debts(published, elapsed, now);
+  accumulate_drift(published, elapsed, now);
 }
 
 void Trend::smooth(Cost cost, double elapsed) {
@@ -99,19 +99,19 @@ void Trend::smooth(Cost cost, double elapsed) {
   if (cost > 0 && level_ <= 0) level_ = cost;
 }
 
-void Trend::learn_habits(Cost cost, bool was_idle, double fullness, double elapsed) {
-  size_.add(std::abs(level_), elapsed, kHabitSeconds);
+void Trend::update_averages(Cost cost, bool was_idle, double fullness, double elapsed) {
+  size_.add(std::abs(level_), elapsed, kAverageSeconds);
   last_minute_.add(cost, elapsed, kJitterSeconds);
-  jitter_.add(std::pow(cost - last_minute_.value(), 2), elapsed, kHabitSeconds);
-  idle_share_.add(cost == 0 ? 1 : 0, elapsed, kHabitSeconds);
-  idle_starts_.add(cost == 0 && !was_idle ? 1 / std::max(1.0, elapsed) : 0, elapsed, kHabitSeconds);
+  jitter_.add(std::pow(cost - last_minute_.value(), 2), elapsed, kAverageSeconds);
+  idle_share_.add(cost == 0 ? 1 : 0, elapsed, kAverageSeconds);
+  idle_starts_.add(cost == 0 && !was_idle ? 1 / std::max(1.0, elapsed) : 0, elapsed, kAverageSeconds);
   usual_fullness_ = std::lerp(fullness, usual_fullness_, std::exp(-elapsed / kFullnessSeconds));
 }
 
-void Trend::add_debts(Cost published, double elapsed, Instant now) {
+void Trend::accumulate_drift(Cost published, double elapsed, Instant now) {
   const double error = relative_error(*estimate(), published);
   if (error == 0) {
-    size_debt_ = jitter_debt_ = 0;
+    size_drift_ = jitter_drift_ = 0;
     return;
   }
   // Scale-downs take cheap pods, so an error matters most while the pod is, or looks, cheaper than it usually is.
@@ -119,17 +119,17 @@ void Trend::add_debts(Cost published, double elapsed, Instant now) {
   const double cheapness = std::clamp(size_.value() / std::max(1.0, smaller), 0.5, 2.0);
   // An error puts a number of siblings on the wrong side in proportion to it, each by as much. The third power leaves
   // the budget to the large errors.
-  size_debt_ += std::pow(error, 3) * std::pow(cheapness, 2) * elapsed;
+  size_drift_ += std::pow(error, 3) * std::pow(cheapness, 2) * elapsed;
 
   // Noise comes back, and pays this debt off. A level that has wandered does not.
   if (now - first_at_ < kJitterKnownAfter || jitter_.value() == 0) return;
   const double variance = jitter_.value() + std::pow(std::max(kRoundingError, kLeastJitter * std::abs(level_)), 2);
   const double excess = std::pow(level_ - published, 2) / variance - std::pow(kChanceInJitters, 2);
-  jitter_debt_ = std::max(0.0, jitter_debt_ + excess * elapsed);
+  jitter_drift_ = std::max(0.0, jitter_drift_ + excess * elapsed);
 }
 
 void Trend::published() {
-  size_debt_ = jitter_debt_ = 0;
+  size_drift_ = jitter_drift_ = 0;
   stepped_ = false;
 }
 
@@ -177,7 +177,7 @@ Need Trend::need(Cost published, double fullness, Instant now) const {
     if (fullness < 1) return Need::none;  // a full bucket gains nothing by waiting
   }
   if (stepped_ && wanted > published && wanted > 0) return Need::urgent;
-  const double debt = std::max(size_debt_ / kSizeDebtSeconds, jitter_debt_ / kJitterDebtSeconds);
+  const double debt = std::max(size_drift_ / kSizeDriftSeconds, jitter_drift_ / kJitterDriftSeconds);
   const bool due = stepped_ || published == 0 || has_settled_elsewhere(published, now) ||
                    debt * std::pow(fullness, kScarcityExponent) >= 1;
   return due ? Need::routine : Need::none;

@@ -44,8 +44,8 @@ class Trend {
  private:
   double noise() const;
   void smooth(Cost cost, double elapsed);
-  void learn_habits(Cost cost, bool was_idle, double fullness, double elapsed);
-  void add_debts(Cost published, double elapsed, Instant now);
+  void update_averages(Cost cost, bool was_idle, double fullness, double elapsed);
+  void accumulate_drift(Cost published, double elapsed, Instant now);
   double regret(Cost published) const;
   bool is_among_the_worst(Cost published, double fullness, Instant now) const;
   bool has_settled_elsewhere(Cost published, Instant now) const;
@@ -67,8 +67,8 @@ class Trend {
 
   // Since the last write.
   bool stepped_ = false;
-  double size_debt_ = 0;
-  double jitter_debt_ = 0;
+  double size_drift_ = 0;
+  double jitter_drift_ = 0;
 };
 
 // The tokens that must be in hand for a write of this need, in a bucket of this size.

@@ -4,8 +4,8 @@
 
 namespace podcost::cost {
 
-Valuation::Valuation(const Terms& terms, const model::Pod& pod, WallTime wall, Instant now)
-    : terms_(terms), well_at_(now) {
+Valuation::Valuation(const Config& config, const model::Pod& pod, WallTime wall, Instant now)
+    : config_(config), well_at_(now) {
   if (pod.state.protected_since) protection_.resume(*pod.state.protected_since, wall, now);
 }
 
@@ -57,8 +57,9 @@ void Valuation::polled(const model::Pod& pod, const settings::Settings& settings
 
 void Valuation::take_metrics(const settings::Settings& settings, const probes::Poll& poll, std::optional<double> value,
                              Instant now) {
-  std::erase_if(metrics_,
-                [&](const auto& metric) { return !poll.trouble || now - metric.second.time >= terms_.failure_hold; });
+  std::erase_if(metrics_, [&](const auto& metric) {
+    return !poll.trouble || now - metric.second.time >= config_.cache_on_failure;
+  });
   if (!settings.unusable.empty()) return;
   const size_t first = settings.cost ? 1 : 0;
   for (size_t i = 0; i < settings.metrics.size(); ++i) {
@@ -71,29 +72,29 @@ void Valuation::take_metrics(const settings::Settings& settings, const probes::P
 void Valuation::update_cost(const model::Pod& pod, const settings::Settings& settings, WallTime wall, Instant now) {
   const bool never_answered = !last_value_.ever_succeeded();
   const bool exports_only_metrics = settings.cost_is_optional && never_answered && settings.default_cost == 0 &&
-                                    !pod.written_by_podcost(terms_.cost_key);
+                                    !pod.written_by_podcost(config_.cost_key);
   if (exports_only_metrics) return;
-  const Cost published = pod.unmarked_cost(terms_.cost_key);
+  const Cost published = pod.unmarked_cost(config_.cost_key);
   if (!cost_ && never_answered && published != 0 && settings.multiplier != 0)
     last_value_.inherit(published / settings.multiplier);
-  value_ = last_value_.value(settings.default_cost, terms_.failure_hold, now);
+  value_ = last_value_.value(settings.default_cost, config_.cache_on_failure, now);
   cost_ = to_cost(*value_, settings.multiplier);
   if (!settings.protect_above) return;
 
   // After a restart, a pod that does not answer stays as protected as it was, for as long as a value would be held.
   const auto failing = last_value_.failing_since();
-  const bool in_doubt = never_answered && failing && now - *failing < terms_.failure_hold;
+  const bool in_doubt = never_answered && failing && now - *failing < config_.cache_on_failure;
   if (in_doubt && settings.default_cost <= *settings.protect_above) return;
-  protection_.observe(*value_ > *settings.protect_above, terms_.protect_release_delay, wall, now);
+  protection_.observe(*value_ > *settings.protect_above, config_.protect_release_delay, wall, now);
 }
 
 const char* Valuation::source(const settings::Settings& settings, Instant now) const {
   if (!last_value_.failing_since() && settings.cost) return "probe";
-  return last_value_.holding(terms_.failure_hold, now) ? "held" : "default";
+  return last_value_.is_cached(config_.cache_on_failure, now) ? "held" : "default";
 }
 
 bool Valuation::is_known(const settings::Settings& settings, Instant now) const {
-  return cost_ && (!last_value_.failing_since() || last_value_.holding(terms_.failure_hold, now) ||
+  return cost_ && (!last_value_.failing_since() || last_value_.is_cached(config_.cache_on_failure, now) ||
                    settings.default_cost_is_given);
 }
 

@@ -10,9 +10,9 @@ namespace podcost::cost {
 
 class Valuation {
  public:
-  struct Terms {
+  struct Config {
     std::string cost_key = model::kDeletionCostKey;
-    Duration failure_hold = 5min;
+    Duration cache_on_failure = 5min;
     Duration protect_release_delay = 1min;
   };
   struct Metric {
@@ -21,7 +21,7 @@ class Valuation {
   };
 
   // Goes on with the protection that an earlier agent recorded on the pod. `terms` must outlive it.
-  Valuation(const Terms& terms, const model::Pod& pod, WallTime wall, Instant now);
+  Valuation(const Config& config, const model::Pod& pod, WallTime wall, Instant now);
 
   // The cost expression, if there is one, and then the metrics': the order of a poll's values.
   static std::vector<probes::Expression> expressions(const settings::Settings& settings);
@@ -32,7 +32,7 @@ class Valuation {
   void polled(const model::Pod& pod, const settings::Settings& settings, const probes::Poll& poll, WallTime wall,
               Instant now);
 
-  const std::string& cost_key() const { return terms_.cost_key; }
+  const std::string& cost_key() const { return config_.cost_key; }
   std::optional<double> value() const { return value_; }
   std::optional<Cost> cost() const { return cost_; }
   // "probe", "held" or "default".
@@ -54,7 +54,7 @@ class Valuation {
                     Instant now);
   void update_cost(const model::Pod& pod, const settings::Settings& settings, WallTime wall, Instant now);
 
-  const Terms& terms_;
+  const Config& config_;
   LastValue last_value_;
   Protection protection_;
   std::optional<double> value_;

@@ -1,7 +1,7 @@
 sources = files(
   'agents.cc',
   'gate/gate.cc',
-  'gate/misses.cc',
+  'gate/miss_reporter.cc',
   'hold/facts_reader.cc',
   'hold/hold_webhook.cc',
   'hub.cc',

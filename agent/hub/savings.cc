@@ -11,9 +11,9 @@ constexpr Duration kLinger = 10min;
 }  // namespace
 
 Savings::Savings(net::Loop& loop, const PodCache& pods, const kube::Policies& policies)
-    : policies_(policies), tally_(kLinger), timer_(loop) {
+    : policies_(policies), counters_(kLinger), timer_(loop) {
   timer_.every(1min, [this, &pods] {
-    tally_.sweep([&](const std::string& owner_uid) { return !pods.owned_by(owner_uid).empty(); }, Clock::now());
+    counters_.sweep([&](const std::string& owner_uid) { return !pods.owned_by(owner_uid).empty(); }, Clock::now());
   });
 }
 
@@ -26,7 +26,7 @@ void Savings::pod_changed(const model::Pod& pod) {
 void Savings::expose(Exposition& page) const {
   const auto family = [&](const char* name, const char* help, double Counts::*count) {
     page.family(name, help);
-    for (const auto& [key, entry] : tally_.entries())
+    for (const auto& [key, entry] : counters_.entries())
       page.add(entry.counts.*count, {{"namespace", key[0]}, {"kind", key[1]}, {"workload", key[2]}});
   };
   family("podcost_gate_saved_cost_total", "What victims taken at random would have cost, beyond the gate's.",

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/base/exposition.h"
-#include "agent/cost/tally.h"
+#include "agent/cost/workload_counters.h"
 #include "agent/hub/pod_cache.h"
 #include "agent/kube/policies.h"
 
@@ -22,10 +22,10 @@ class Savings {
     double gate = 0, hold = 0;
     bool operator==(const Counts&) const = default;
   };
-  Counts& counts_of(const model::Pod& pod) { return tally_.join(pod.owner.uid, pod); }
+  Counts& counts_of(const model::Pod& pod) { return counters_.join(pod.owner.uid, pod); }
 
   const kube::Policies& policies_;
-  cost::Tally<Counts> tally_;
+  cost::WorkloadCounters<Counts> counters_;
   net::Timer timer_;
 };
 

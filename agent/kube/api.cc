@@ -104,8 +104,8 @@ Api::Api(net::Loop& loop, Connection connection, int concurrency)
       concurrency_(concurrency) {}
 
 void Api::send(const net::Lifetime& caller, Query query, OnReply done) {
-  Lane& lane = query.urgent ? urgent_ : query.bulk_urgent ? bulk_ : routine_;
-  lane.waiting.emplace_back(std::move(query), caller.guard(std::move(done)));
+  Queue& queue = query.urgent ? urgent_ : query.bulk_urgent ? bulk_ : routine_;
+  queue.waiting.emplace_back(std::move(query), caller.guard(std::move(done)));
   pump();
 }
 
@@ -116,12 +116,12 @@ void Api::pump() {
   while (!routine_.waiting.empty() && shared_slots_taken() < concurrency_) start_first(routine_);
 }
 
-void Api::start_first(Lane& lane) {
-  auto [query, done] = std::move(lane.waiting.front());
-  lane.waiting.pop_front();
-  ++lane.running;
-  auto finish = conclude(query, [this, &lane, then = std::move(done)](const Reply& reply) {
-    --lane.running;
+void Api::start_first(Queue& queue) {
+  auto [query, done] = std::move(queue.waiting.front());
+  queue.waiting.pop_front();
+  ++queue.running;
+  auto finish = conclude(query, [this, &queue, then = std::move(done)](const Reply& reply) {
+    --queue.running;
     then(reply);
     pump();
   });

@@ -108,7 +108,7 @@ class Api {
   void expose(Exposition& page) const;
 
  private:
-  struct Lane {
+  struct Queue {
     std::deque<std::pair<Query, OnReply>> waiting;
     int running = 0;
   };
@@ -116,13 +116,13 @@ class Api {
   net::Request prepare(Query query);
   net::OnResponse conclude(const Query& query, OnReply done);
   void pump();
-  void start_first(Lane& lane);
+  void start_first(Queue& queue);
 
   net::Loop& loop_;
   Connection connection_;
   net::Client client_;
   int concurrency_;
-  Lane urgent_, bulk_, routine_;
+  Queue urgent_, bulk_, routine_;
   std::string token_;
   Instant token_read_ = kLongAgo;
   Backoff backoff_{1s, 30s};

@@ -71,7 +71,7 @@ std::optional<std::string> encode_state(const model::State& state) {
   if (state.hold) json["hold"] = encode_hold_record(*state.hold);
   if (state.paused) json["paused"] = encode_pause(*state.paused);
   if (!state.claim.empty()) json["claim"] = state.claim;
-  if (!state.spares.empty()) json["spares"] = state.spares;
+  if (!state.foreign_protections.empty()) json["spares"] = state.foreign_protections;
   if (state.cost) json["cost"] = *state.cost;
   return dump(json);
 }
@@ -90,7 +90,7 @@ model::State decode_state(const model::Annotations& annotations) {
   state.hold = decode_hold_record(at(json, "hold"));
   state.paused = decode_pause(at(json, "paused"));
   state.claim = text_at(json, "claim");
-  for (const Json& key : items_at(json, "spares")) state.spares.insert(text_at(key, ""));
+  for (const Json& key : items_at(json, "spares")) state.foreign_protections.insert(text_at(key, ""));
   if (at(json, "cost").is_string()) state.cost = text_at(json, "cost");
   return state;
 }
@@ -111,7 +111,9 @@ void name_writers_by_state(model::Annotations& annotations, std::string_view cos
   const model::State state = decode_state(annotations);
   // Where podcost's writes are tracked, what has no name came from a mutating webhook.
   if (tracked && own == nullptr && !state.cost) return;
-  const auto was_set = [&](const char* key) { return state.protected_since && !state.spares.contains(key); };
+  const auto was_set = [&](const char* key) {
+    return state.protected_since && !state.foreign_protections.contains(key);
+  };
   if (unsafe != nullptr && was_set(model::kSafeToEvictKey) && unsafe->value == "false")
     unsafe->writer = Writer::podcost;
   if (undisturbed != nullptr && was_set(model::kDoNotDisruptKey) && undisturbed->value != "false")

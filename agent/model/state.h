@@ -65,8 +65,8 @@ struct State {
   std::string claim;  // names a hub's claim to a turn, which another hub may be claiming for another pod
 
   // These two tell podcost's annotations from others' where managedFields do not.
-  std::set<std::string> spares;     // with protected_since: the protecting keys that podcost has not set
-  std::optional<std::string> cost;  // only on such a pod: the cost if it is podcost's, and else empty
+  std::set<std::string> foreign_protections;  // with protected_since: the protecting keys that podcost has not set
+  std::optional<std::string> cost;            // only on such a pod: the cost if it is podcost's, and else empty
   bool operator==(const State&) const = default;
 };
 

@@ -18,33 +18,33 @@ Agent::Agent(net::Loop& loop, const kube::Connection& connection, Options option
       api_(loop, connection, kApiConcurrency),
       events_(api_, options_),
       reporter_(api_, options_),
-      resizer_(api_, options_, roster_, events_, reporter_,
-               {.pod_limit = [this](const Member& member) { return sampler_.pod_limit(member); },
-                .resized = [this](const model::Pod& reply) { roster_.resized(reply, Clock::now()); }}),
-      sampler_(loop, options_, roster_,
-               {.sample = [this](const Member& member, auto& container,
-                                 auto& sample) { reporter_.add(member, container, sample); },
-                .kill = [this](const Member& member, const sample::NamedKill& kill) { killed(member, kill); },
+      resizer_(api_, options_, local_pods_, events_, reporter_,
+               {.pod_limit = [this](const LocalPod& local) { return sampler_.pod_limit(local); },
+                .resized = [this](const model::Pod& reply) { local_pods_.resized(reply, Clock::now()); }}),
+      sampler_(loop, options_, local_pods_,
+               {.sample = [this](const LocalPod& local, auto& container,
+                                 auto& sample) { reporter_.add(local, container, sample); },
+                .kill = [this](const LocalPod& local, const sample::NamedKill& kill) { killed(local, kill); },
                 .was_reported = [this](const std::string& id) { return reporter_.was_reported(id); },
                 .watcher = resizer_.watcher()}),
-      prober_(loop, options_, roster_, sampler_, events_,
-              [this](const Member& member, const Prober::Probed& probed) { measured(member, probed); }),
-      departures_(options_, prober_, reporter_, events_),
+      prober_(loop, options_, local_pods_, sampler_, events_,
+              [this](const LocalPod& local, const Prober::Probed& probed) { measured(local, probed); }),
+      pod_ends_(options_, prober_, reporter_, events_),
       zone_(api_, options_.node_name),
       annotator_(
-          api_, options_, roster_, events_,
-          {.duties = [this](const Member& member) { return duties_for(member); },
-           .annotated = [this](const model::Pod& reply) { roster_.annotated(reply, Clock::now()); },
-           .written = [this](const Member& member, bool hand_over_was_refused,
-                             const std::string& error) { holder_.written(member, hand_over_was_refused, error); }}),
-      holder_(api_, options_, roster_, prober_, annotator_, events_, [this] { return informer_.in_sync(); }),
+          api_, options_, local_pods_, events_,
+          {.desired = [this](const LocalPod& local) { return desired_for(local); },
+           .annotated = [this](const model::Pod& reply) { local_pods_.annotated(reply, Clock::now()); },
+           .written = [this](const LocalPod& local, bool hand_over_was_refused,
+                             const std::string& error) { holder_.written(local, hand_over_was_refused, error); }}),
+      holder_(api_, options_, local_pods_, prober_, annotator_, events_, [this] { return informer_.in_sync(); }),
       budget_(
           {.node = {options_.node_write_interval, options_.node_write_burst}, .node_start = options_.node_write_start},
           Clock::now()),
       orders_(api_, options_, prober_, annotator_, holder_, resizer_, [this] { return snapshot(); }),
       policies_(api_, options_.watch_timeout,
                 [this] {
-                  for (const auto& [uid, member] : roster_.members()) resolve(member);
+                  for (const auto& [uid, local] : local_pods_.all()) resolve(local);
                 }),
       informer_(api_,
                 {.kind = kube::kPods,
@@ -53,7 +53,7 @@ Agent::Agent(net::Loop& loop, const kube::Connection& connection, Options option
                 [this](const Json& object) { return kube::decode_pod(object, options_.cost_annotation); },
                 {.changed =
                      [this](const std::string& /*uid*/, model::Pod pod) {
-                       resolve(roster_.watched(std::move(pod), !informer_.in_sync(), Clock::now()));
+                       resolve(local_pods_.watched(std::move(pod), !informer_.in_sync(), Clock::now()));
                      },
                  .deleted = [this](const std::string& uid, const auto& last) { pod_deleted(uid, last); },
                  .listed = [this] { resume_budget(); }}),
@@ -61,97 +61,96 @@ Agent::Agent(net::Loop& loop, const kube::Connection& connection, Options option
   timer_.every(1s, [this] { tick(); });
 }
 
-void Agent::resolve(const Member& member) {
+void Agent::resolve(const LocalPod& local) {
   if (policies_.known()) {
-    settings::Settings settings =
-        settings::resolve(member.pod, policies_.policy_for(member.pod), options_.hold_longest);
-    if (member.pod.active()) warn_of_settings(member, settings);
-    roster_.resolved(member.pod.uid, std::move(settings));
+    settings::Settings settings = settings::resolve(local.pod, policies_.policy_for(local.pod), options_.hold_longest);
+    if (local.pod.active()) warn_of_settings(local, settings);
+    local_pods_.resolved(local.pod.uid, std::move(settings));
   }
-  resizer_.pod_changed(member);
-  if (member.resolved) {
-    prober_.pod_changed(member);
-    departures_.pod_changed(member);
-    holder_.pod_changed(member);
+  resizer_.pod_changed(local);
+  if (local.resolved) {
+    prober_.pod_changed(local);
+    pod_ends_.pod_changed(local);
+    holder_.pod_changed(local);
   }
-  sampler_.pod_changed(member);
-  resizer_.decide_for_starting(member);
-  annotator_.review(member);
-  if (member.settings.tie_break == settings::TieBreak::spread_zones) zone_.want();
+  sampler_.pod_changed(local);
+  resizer_.decide_for_starting(local);
+  annotator_.review(local);
+  if (local.settings.tie_break == settings::TieBreak::spread_zones) zone_.want();
 }
 
-void Agent::warn_of_settings(const Member& member, const settings::Settings& settings) {
+void Agent::warn_of_settings(const LocalPod& local, const settings::Settings& settings) {
   std::vector<model::Problem> problems = settings.problems;
   problems.resize(std::min(problems.size(), kMaxProblemEvents));
-  append(problems, settings::unused_settings(member.pod, settings, options_.installed()));
-  for (const model::Problem& problem : problems) events_.tell(member.pod, *settings::event_for(problem));
+  append(problems, settings::unused_settings(local.pod, settings, options_.installed()));
+  for (const model::Problem& problem : problems) events_.record(local.pod, *settings::event_for(problem));
 }
 
 void Agent::pod_deleted(const std::string& uid, const std::optional<model::Pod>& last) {
-  const Member* member = roster_.find(uid);
-  if (member == nullptr) return;
-  roster_.ending(uid, last);
-  sampler_.pod_changed(*member);
-  sampler_.pod_deleted(*member);
-  departures_.pod_deleted(*member);
-  holder_.pod_deleted(*member);
+  const LocalPod* local = local_pods_.find(uid);
+  if (local == nullptr) return;
+  local_pods_.ending(uid, last);
+  sampler_.pod_changed(*local);
+  sampler_.pod_deleted(*local);
+  pod_ends_.pod_deleted(*local);
+  holder_.pod_deleted(*local);
   prober_.pod_deleted(uid);
   annotator_.pod_deleted(uid);
   resizer_.pod_deleted(uid);
   events_.pod_deleted(uid);
-  const bool has_series = options_.container_series.covers(member->pod.ns, member->settings.opted_in());
-  kills_.pod_deleted(member->pod, has_series ? std::optional(Clock::now() + options_.series_linger) : std::nullopt);
-  roster_.erase(uid);
+  const bool has_series = options_.container_series.covers(local->pod.ns, local->settings.opted_in());
+  kills_.pod_deleted(local->pod, has_series ? std::optional(Clock::now() + options_.series_linger) : std::nullopt);
+  local_pods_.erase(uid);
 }
 
-void Agent::measured(const Member& member, const Prober::Probed& probed) {
+void Agent::measured(const LocalPod& local, const Prober::Probed& probed) {
   const Instant now = Clock::now();
-  const cost::Publication& publication = *annotator_.find(member.pod.uid);
-  const auto before = publication.claim(member.pod, now);
-  if (const auto cost = probed.valuation.cost()) annotator_.measured(member, *cost);
-  departures_.probed(member, probed);
-  holder_.probed(member, probed);
-  annotator_.review(member);
-  const auto after = publication.claim(member.pod, now);
+  const cost::Publication& publication = *annotator_.find(local.pod.uid);
+  const auto before = publication.claim(local.pod, now);
+  if (const auto cost = probed.valuation.cost()) annotator_.measured(local, *cost);
+  pod_ends_.probed(local, probed);
+  holder_.probed(local, probed);
+  annotator_.review(local);
+  const auto after = publication.claim(local.pod, now);
   // Posted, so that the pods of one wave of probes compete for the budget.
   if (after && (!before || after->rank > before->rank)) loop_.post(lifetime_, [this] { spend(); });
 }
 
-void Agent::killed(const Member& member, const sample::NamedKill& named) {
+void Agent::killed(const LocalPod& local, const sample::NamedKill& named) {
   const sample::Kill& kill = named.kill;
-  kills_.add(member.pod.uid, named.container);
-  reporter_.add(member, named.container, kill);
-  events_.tell(member.pod,
-               {"OOMKilled",
-                fmt::format("a process of container {} was killed for lack of memory, {}", named.container,
-                            kill.limit > 0 ? "at a limit of " + format_bytes(kill.limit) : "with no limit set"),
-                kill.id});
-  resizer_.killed(member, named);
-  annotator_.review(member);
+  kills_.add(local.pod.uid, named.container);
+  reporter_.add(local, named.container, kill);
+  events_.record(local.pod,
+                 {"OOMKilled",
+                  fmt::format("a process of container {} was killed for lack of memory, {}", named.container,
+                              kill.limit > 0 ? "at a limit of " + format_bytes(kill.limit) : "with no limit set"),
+                  kill.id});
+  resizer_.killed(local, named);
+  annotator_.review(local);
 }
 
-cost::Publication::Duties Agent::duties_for(const Member& member) const {
-  const model::Pod& pod = member.pod;
-  const settings::Settings& settings = member.settings;
+cost::Publication::Desired Agent::desired_for(const LocalPod& local) const {
+  const model::Pod& pod = local.pod;
+  const settings::Settings& settings = local.settings;
   const cost::Protection& protection = prober_.find(pod.uid)->valuation.protection();
-  cost::Publication::Duties duties{.costed = settings.costed,
-                                   .continuous = !settings.on_scale_down && !pod.is_handed_over(),
-                                   .protect = protection.wanted(settings.protect_for, Clock::now()),
-                                   .may_protect = settings.protect_above.has_value(),
-                                   .state = {.protected_since = protection.since()}};
-  if (!settings.resize.empty()) duties.state.killed = resizer_.killed_limits(pod.uid);
+  cost::Publication::Desired desired{.costed = settings.costed,
+                                     .continuous = !settings.on_scale_down && !pod.is_handed_over(),
+                                     .protect = protection.wanted(settings.protect_for, Clock::now()),
+                                     .may_protect = settings.protect_above.has_value(),
+                                     .state = {.protected_since = protection.since()}};
+  if (!settings.resize.empty()) desired.state.killed = resizer_.killed_limits(pod.uid);
   if (const scaledown::Hold* hold = holder_.find(pod.uid)) {
     scaledown::Hold::Record record = hold->record();
-    duties.state.hold = std::move(record.hold);
-    duties.state.paused = record.paused;
-    duties.state.claim = std::move(record.claim);
-    duties.hand_over = std::move(record.hand_over);
+    desired.state.hold = std::move(record.hold);
+    desired.state.paused = record.paused;
+    desired.state.claim = std::move(record.claim);
+    desired.hand_over = std::move(record.hand_over);
   }
-  if (options_.karpenter_expiry && duties.protect && pod.started) {
-    duties.karpenter_value =
+  if (options_.karpenter_expiry && desired.protect && pod.started) {
+    desired.karpenter_value =
         format_duration(std::max<Duration>(0s, *protection.since() - *pod.started) + settings.protect_for);
   }
-  return duties;
+  return desired;
 }
 
 // Or an agent in a crash loop would have a starting agent's writes each time.
@@ -159,8 +158,8 @@ void Agent::resume_budget() {
   if (std::exchange(has_budget_, true)) return;
   std::vector<const model::Pod*> pods;
   const model::Pod* own = nullptr;
-  for (const auto& [uid, member] : roster_.members()) {
-    const model::Pod& pod = member.pod;
+  for (const auto& [uid, local] : local_pods_.all()) {
+    const model::Pod& pod = local.pod;
     pods.push_back(&pod);
     const bool is_agent =
         pod.ns == api_.own_namespace() && value_of(pod.labels, "app.kubernetes.io/component") == "agent";
@@ -173,13 +172,13 @@ void Agent::resume_budget() {
 
 void Agent::tick() {
   const Instant now = ticked_at_ = Clock::now();
-  if (roster_.finds_watch_stuck(now) && informer_.in_sync()) informer_.list_again();
+  if (local_pods_.finds_watch_stuck(now) && informer_.in_sync()) informer_.list_again();
   const auto needs_zone = [](auto& entry) {
     return entry.second.settings.tie_break == settings::TieBreak::spread_zones;
   };
-  if (std::any_of(roster_.members().begin(), roster_.members().end(), needs_zone)) zone_.want();
+  if (std::any_of(local_pods_.all().begin(), local_pods_.all().end(), needs_zone)) zone_.want();
   kills_.forget_old(now);
-  departures_.tick();
+  pod_ends_.tick();
   holder_.tick();
   annotator_.tick();
   spend();
@@ -199,8 +198,8 @@ void Agent::spend() {
 
 Snapshot Agent::snapshot() const {
   const bool in_sync = informer_.in_sync() && policies_.trouble().empty();
-  return {options_,   roster_,  sampler_,  prober_, zone_,   kills_, departures_, holder_,
-          annotator_, resizer_, reporter_, events_, budget_, api_,   in_sync,     Clock::now()};
+  return {options_,   local_pods_, sampler_,  prober_, zone_,   kills_, pod_ends_, holder_,
+          annotator_, resizer_,    reporter_, events_, budget_, api_,   in_sync,   Clock::now()};
 }
 
 net::Outgoing Agent::pod_views(const StringMap& query) const {
@@ -208,9 +207,9 @@ net::Outgoing Agent::pod_views(const StringMap& query) const {
   const std::string& ns = value_of(query, "namespace");
   const std::string& wanted = value_of(query, "uid");
   std::vector<protocol::PodView> views;
-  for (const auto& [uid, member] : roster_.members()) {
-    if ((ns.empty() || ns == member.pod.ns) && (wanted.empty() || wanted == uid))
-      views.push_back(now.view(member, value_of(query, "detail") == "1"));
+  for (const auto& [uid, local] : local_pods_.all()) {
+    if ((ns.empty() || ns == local.pod.ns) && (wanted.empty() || wanted == uid))
+      views.push_back(now.view(local, value_of(query, "detail") == "1"));
   }
   return net::json_reply(protocol::encode(options_.node_name, views));
 }
@@ -240,7 +239,7 @@ std::vector<std::string> Agent::problems() const {
 net::Outgoing Agent::readiness() const {
   const auto is_resolved = [](auto& entry) { return entry.second.resolved; };
   if (informer_.has_listed() && policies_.has_listed() &&
-      std::all_of(roster_.members().begin(), roster_.members().end(), is_resolved))
+      std::all_of(local_pods_.all().begin(), local_pods_.all().end(), is_resolved))
     return {200, "ok\n"};
   const std::vector<std::string> causes = problems();
   return {503, (causes.empty() ? "pods and policies have not been listed yet" : join(causes, "\n")) + "\n"};

@@ -1,7 +1,7 @@
 // The per-node loop, which only joins its parts. Each part owns its state, and keeps its decisions in a pure machine.
 //
-//   read     the pod watch into the Roster; Sampler; Prober
-//   decide   settings; cost::Valuation and Publication; cost::Departure; scaledown::Hold; resize::PodResizer;
+//   read     the pod watch into the LocalPods; Sampler; Prober
+//   decide   settings; cost::Valuation and Publication; cost::PodEndTracker; scaledown::Hold; resize::PodResizer;
 //            sample::ReportKeeper
 //   write    Annotator, Events and Reporter, in one queue under the node's budget; Holder and Resizer under their own
 #pragma once
@@ -22,11 +22,11 @@ class Agent {
 
  private:
   void pod_deleted(const std::string& uid, const std::optional<model::Pod>& last);
-  void resolve(const Member& member);
-  void warn_of_settings(const Member& member, const settings::Settings& settings);
-  void measured(const Member& member, const Prober::Probed& probed);
-  void killed(const Member& member, const sample::NamedKill& kill);
-  cost::Publication::Duties duties_for(const Member& member) const;
+  void resolve(const LocalPod& local);
+  void warn_of_settings(const LocalPod& local, const settings::Settings& settings);
+  void measured(const LocalPod& local, const Prober::Probed& probed);
+  void killed(const LocalPod& local, const sample::NamedKill& kill);
+  cost::Publication::Desired desired_for(const LocalPod& local) const;
   void resume_budget();
   void tick();
   void spend();
@@ -38,15 +38,15 @@ class Agent {
   const Options options_;
   net::Loop& loop_;
   kube::Api api_;
-  Roster roster_;
+  LocalPods local_pods_;
   Events events_;
   Reporter reporter_;
   Resizer resizer_;
   Sampler sampler_;
   Prober prober_;
-  Departures departures_;
+  PodEndRecorder pod_ends_;
   Zone zone_;
-  KillTally kills_;
+  KillCounts kills_;
   Annotator annotator_;
   Holder holder_;
   cost::NodeBudget budget_;

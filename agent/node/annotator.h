@@ -5,7 +5,7 @@
 #include "agent/cost/publication.h"
 #include "agent/kube/api.h"
 #include "agent/node/events.h"
-#include "agent/node/roster.h"
+#include "agent/node/local_pods.h"
 #include "agent/protocol/messages.h"
 
 namespace podcost::node {
@@ -13,10 +13,10 @@ namespace podcost::node {
 class Annotator {
  public:
   struct Listener {
-    std::function<cost::Publication::Duties(const Member&)> duties;
+    std::function<cost::Publication::Desired(const LocalPod&)> desired;
     std::function<void(const model::Pod& reply)> annotated;
     // After each write. Where it was a hand-over that the API server refused, the duties must give that up.
-    std::function<void(const Member&, bool hand_over_was_refused, const std::string& error)> written;
+    std::function<void(const LocalPod&, bool hand_over_was_refused, const std::string& error)> written;
   };
   struct Settled {
     bool written = false;
@@ -24,58 +24,58 @@ class Annotator {
   };
   using OnSettled = std::function<void(const Settled&)>;
 
-  Annotator(kube::Api& api, const Options& options, const Roster& roster, Events& events, Listener listener);
+  Annotator(kube::Api& api, const Options& options, const LocalPods& local_pods, Events& events, Listener listener);
 
   // To be called after any change that may bear on the pod's annotations.
-  void review(const Member& member);
-  void measured(const Member& member, cost::Cost cost);
+  void review(const LocalPod& local);
+  void measured(const LocalPod& local, cost::Cost cost);
   void pod_deleted(const std::string& uid);
   void tick();
 
   void add_writes(std::vector<cost::Write>& writes, Instant now);
 
   // Whether podcost holds the pod's cost, and so could write it.
-  bool may_write(const Member& member) const;
-  void keep_quiet(const std::string& uid);
+  bool may_write(const LocalPod& local) const;
+  void pause_routine_writes(const std::string& uid);
   // On the gate's budget: writes a mark, or the true cost.
-  void publish(const Member& member, cost::Cost cost, bool as_mark,
+  void publish(const LocalPod& local, cost::Cost cost, bool as_mark,
                const std::function<void(protocol::Publication)>& done);
   // Makes a held pod the first that its controller deletes, for as long as it is held.
-  void mark_as_first(const Member& member);
+  void mark_as_first(const LocalPod& local);
 
   const cost::Publication* find(const std::string& uid) const;
   size_t waiting() const;
   size_t refused() const;
-  int64_t held_by_pod_budget() const;
-  int64_t held_by_gate_budget() const { return held_by_gate_; }
-  int64_t held_by_hold_budget() const { return held_by_hold_; }
+  int64_t throttled_by_pod_budget() const;
+  int64_t throttled_by_gate_budget() const { return throttled_by_gate_; }
+  int64_t throttled_by_hold_budget() const { return throttled_by_hold_; }
 
  private:
-  using Lane = cost::Publication::Lane;
+  using WriteKind = cost::Publication::WriteKind;
   struct Annotated {
     cost::Publication publication;
     std::vector<OnSettled> waiting;
     Settled last;  // how the latest pressing write ended
   };
 
-  Annotated& entry_for(const Member& member);
+  Annotated& entry_for(const LocalPod& local);
   // `done` runs once nothing pressing is left to write, or a write has failed; perhaps at once.
-  void await_pressing(const Member& member, OnSettled done);
-  void press(const Member& member, Annotated& entry, bool for_a_hold);
-  void write(const Member& member, Lane lane);
-  void written(const std::string& uid, Lane lane, bool hands_over, const kube::Reply& reply);
+  void await_immediate(const LocalPod& local, OnSettled done);
+  void write_immediate(const LocalPod& local, Annotated& entry, bool for_a_hold);
+  void write(const LocalPod& local, WriteKind kind);
+  void written(const std::string& uid, WriteKind kind, bool hands_over, const kube::Reply& reply);
   static void settle(Annotated& entry, const Settled& how);
 
   kube::Api& api_;
-  const Roster& roster_;
+  const LocalPods& local_pods_;
   Events& events_;
   Listener listener_;
-  const cost::Publication::Terms terms_;
+  const cost::Publication::Config config_;
   std::map<std::string, Annotated> pods_;
   Bucket gate_budget_, hold_budget_;
-  int64_t held_of_departed_ = 0;
-  int64_t held_by_gate_ = 0;
-  int64_t held_by_hold_ = 0;
+  int64_t throttled_of_deleted_ = 0;
+  int64_t throttled_by_gate_ = 0;
+  int64_t throttled_by_hold_ = 0;
   net::Lifetime lifetime_;
 };
 

@@ -6,21 +6,21 @@
 
 namespace podcost::node {
 
-void Events::tell(const model::Pod& pod, model::Event event) {
+void Events::record(const model::Pod& pod, model::Event event) {
   model::Subject subject = model::subject_of(pod);
-  if (!queue_.is_news(subject, event)) return;
+  if (!queue_.is_new(subject, event)) return;
   log::write(event.warning ? log::Level::warn : log::Level::info,
              fmt::format("{}: {}: {}", pod.key(), event.reason, event.message));
   if (!options_.dry_run) queue_.add(std::move(subject), std::move(event), wall_now(), Clock::now());
 }
 
-void Events::tell_unlogged(const model::Pod& pod, model::Event event) {
+void Events::record_unlogged(const model::Pod& pod, model::Event event) {
   model::Subject subject = model::subject_of(pod);
-  if (queue_.is_news(subject, event) && !options_.dry_run)
+  if (queue_.is_new(subject, event) && !options_.dry_run)
     queue_.add(std::move(subject), std::move(event), wall_now(), Clock::now());
 }
 
-void Events::tell_workload(const model::Pod& pod, model::Event event) {
+void Events::record_on_workload(const model::Pod& pod, model::Event event) {
   const model::Owner& owner = pod.owner;
   model::Subject subject = owner.kind == "Pod"
                                ? model::subject_of(pod)
@@ -38,7 +38,7 @@ void Events::add_writes(std::vector<cost::Write>& writes) {
 
 void Events::send_losses() {
   for (const auto& [number, waiting] : std::map(queue_.waiting())) {
-    if (cost::tells_of_lost_work(waiting.event)) send_to_parent(queue_.take(number));
+    if (cost::reports_lost_work(waiting.event)) send_to_parent(queue_.take(number));
   }
 }
 

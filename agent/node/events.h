@@ -12,11 +12,11 @@ class Events {
   Events(kube::Api& api, const Options& options) : api_(api), options_(options) {}
 
   // Telling the same again does nothing.
-  void tell(const model::Pod& pod, model::Event event);
+  void record(const model::Pod& pod, model::Event event);
   // For what the caller logs once for all pods.
-  void tell_unlogged(const model::Pod& pod, model::Event event);
+  void record_unlogged(const model::Pod& pod, model::Event event);
   // On the pod's Deployment, or else its owner. The caller tells each only once.
-  void tell_workload(const model::Pod& pod, model::Event event);
+  void record_on_workload(const model::Pod& pod, model::Event event);
   void pod_deleted(const std::string& uid) { queue_.forget(uid); }
 
   void add_writes(std::vector<cost::Write>& writes);

@@ -13,12 +13,12 @@ constexpr Duration kSavingLifetime = 1min, kWatchLag = 1s;
 
 }  // namespace
 
-Holder::Holder(kube::Api& api, const Options& options, const Roster& roster, Prober& prober, Annotator& annotator,
-               Events& events, std::function<bool()> in_sync)
+Holder::Holder(kube::Api& api, const Options& options, const LocalPods& local_pods, Prober& prober,
+               Annotator& annotator, Events& events, std::function<bool()> in_sync)
     : api_(api),
       options_(options),
-      terms_{options.failure_hold, options.hold_in_place, wall_now()},
-      roster_(roster),
+      terms_{options.cache_on_failure, options.hold_in_place, wall_now()},
+      local_pods_(local_pods),
       prober_(prober),
       annotator_(annotator),
       events_(events),
@@ -29,26 +29,26 @@ const Hold* Holder::find(const std::string& uid) const {
   return entry != nullptr ? &entry->hold : nullptr;
 }
 
-Hold::Circumstances Holder::circumstances_of(const Member& member) const {
-  const cost::Publication* publication = annotator_.find(member.pod.uid);
-  return {member.pod, member.settings, this_moment(), !in_sync_(),
-          publication != nullptr && publication->is_pressing_refused()};
+Hold::Circumstances Holder::circumstances_of(const LocalPod& local) const {
+  const cost::Publication* publication = annotator_.find(local.pod.uid);
+  return {local.pod, local.settings, this_moment(), !in_sync_(),
+          publication != nullptr && publication->is_immediate_refused()};
 }
 
-void Holder::pod_changed(const Member& member) {
-  const model::Pod& pod = member.pod;
+void Holder::pod_changed(const LocalPod& local) {
+  const model::Pod& pod = local.pod;
   if (!pods_.contains(pod.uid)) {
-    if (options_.dry_run || ((member.settings.hold_for <= 0s || !options_.hold) && !pod.state.hold)) return;
-    Entry& entry = pods_.emplace(pod.uid, Entry{Hold(terms_, circumstances_of(member))}).first->second;
+    if (options_.dry_run || ((local.settings.hold_for <= 0s || !options_.hold) && !pod.state.hold)) return;
+    Entry& entry = pods_.emplace(pod.uid, Entry{Hold(terms_, circumstances_of(local))}).first->second;
     feed_probe(entry, *prober_.find(pod.uid));
   }
-  act(member);
+  act(local);
 }
 
-void Holder::pod_deleted(const Member& member) {
-  if (!pods_.contains(member.pod.uid)) return;
-  act(member);
-  pods_.erase(member.pod.uid);
+void Holder::pod_deleted(const LocalPod& local) {
+  if (!pods_.contains(local.pod.uid)) return;
+  act(local);
+  pods_.erase(local.pod.uid);
 }
 
 void Holder::feed_probe(Entry& entry, const Prober::Probed& probed) {
@@ -59,43 +59,43 @@ void Holder::feed_probe(Entry& entry, const Prober::Probed& probed) {
                     *valuation.polled_at());
 }
 
-void Holder::probed(const Member& member, const Prober::Probed& probed) {
-  Entry* entry = find_in(pods_, member.pod.uid);
+void Holder::probed(const LocalPod& local, const Prober::Probed& probed) {
+  Entry* entry = find_in(pods_, local.pod.uid);
   if (entry == nullptr) return;
   feed_probe(*entry, probed);
-  if (!entry->hold.is_at_rest()) act(member);
+  if (!entry->hold.is_at_rest()) act(local);
 }
 
-void Holder::written(const Member& member, bool hand_over_was_refused, const std::string& error) {
-  Entry* entry = find_in(pods_, member.pod.uid);
+void Holder::written(const LocalPod& local, bool hand_over_was_refused, const std::string& error) {
+  Entry* entry = find_in(pods_, local.pod.uid);
   if (entry == nullptr) return;
   if (hand_over_was_refused) {
     entry->hold.hand_over_was_refused();
-    events_.tell(member.pod, {"HandOverRefused",
-                              "the pod cannot leave its ReplicaSet, so it is held in place, and a rollout waits for "
-                              "it: " +
-                                  error,
-                              "hold"});
+    events_.record(local.pod, {"HandOverRefused",
+                               "the pod cannot leave its ReplicaSet, so it is held in place, and a rollout waits for "
+                               "it: " +
+                                   error,
+                               "hold"});
   }
-  act(member);
+  act(local);
 }
 
 void Holder::tick() {
   std::erase_if(savings_, [now = Clock::now()](const auto& entry) { return now >= entry.second.until; });
   for (const auto& [uid, entry] : pods_) {
-    if (!entry.hold.is_at_rest()) act(*roster_.find(uid));
+    if (!entry.hold.is_at_rest()) act(*local_pods_.find(uid));
   }
 }
 
 void Holder::carry_out(const scaledown::HoldOrder& order, const std::string& uid, const OnResult& done) {
   if (order.action == scaledown::HoldOrder::Action::collect) return collect(uid, done);
-  const Member* member = roster_.find(uid);
-  if (member == nullptr || !member->resolved) return done({uid, {.error = "this agent does not know that pod"}});
+  const LocalPod* local = local_pods_.find(uid);
+  if (local == nullptr || !local->resolved) return done({uid, {.error = "this agent does not know that pod"}});
   Entry* entry = find_in(pods_, uid);
-  if (entry == nullptr) return done({uid, scaledown::answer_for_unheld(member->pod, order)});
+  if (entry == nullptr) return done({uid, scaledown::answer_for_unheld(local->pod, order)});
   entry->orders.emplace(++last_order_, done);
-  entry->hold.ordered(last_order_, order, circumstances_of(*member));
-  act(*member);
+  entry->hold.ordered(last_order_, order, circumstances_of(*local));
+  act(*local);
 }
 
 void Holder::collect(const std::string& uid, const OnResult& done) {
@@ -106,96 +106,96 @@ void Holder::collect(const std::string& uid, const OnResult& done) {
   savings_.contains(uid) ? answer() : api_.loop().after(lifetime_, kWatchLag, answer);
 }
 
-void Holder::act(const Member& member) {
-  const std::string& uid = member.pod.uid;
+void Holder::act(const LocalPod& local) {
+  const std::string& uid = local.pod.uid;
   Entry& entry = pods_.at(uid);
-  Hold::Steps steps = entry.hold.advance(circumstances_of(member));
-  prober_.set_pace(member, entry.hold.sends_drain_header()          ? Prober::Pace::draining
-                           : entry.hold.needs_probes_every_second() ? Prober::Pace::every_second
-                                                                    : Prober::Pace::usual);
+  Hold::Steps steps = entry.hold.advance(circumstances_of(local));
+  prober_.set_pace(local, entry.hold.sends_drain_header()          ? Prober::Pace::draining
+                          : entry.hold.needs_probes_every_second() ? Prober::Pace::every_second
+                                                                   : Prober::Pace::usual);
   if (steps.probe) prober_.probe_soon(uid);
-  if (steps.call != Hold::Call::none) call(member, steps.call);
-  if (steps.delete_pod) delete_pod(member);
-  if (steps.ended) tell_of(member, *steps.ended);
-  if (entry.hold.awaits_controller() && member.pod.owner.traits().reads_costs()) annotator_.mark_as_first(member);
-  annotator_.review(member);
+  if (steps.call != Hold::Call::none) call(local, steps.call);
+  if (steps.delete_pod) delete_pod(local);
+  if (steps.ended) report_ending(local, *steps.ended);
+  if (entry.hold.awaits_controller() && local.pod.owner.traits().reads_costs()) annotator_.mark_as_first(local);
+  annotator_.review(local);
   if (steps.again_at) {
     if (!entry.timer) entry.timer = std::make_unique<net::Timer>(api_.loop());
-    entry.timer->at(*steps.again_at, [this, &member] { act(member); });
+    entry.timer->at(*steps.again_at, [this, &local] { act(local); });
   }
   for (auto& [number, answer] : steps.answers) {
-    if (answer.hold) answer.hold->work = work_of(member);
+    if (answer.hold) answer.hold->work = work_of(local);
     entry.orders.extract(number).mapped()({uid, std::move(answer)});
   }
 }
 
-void Holder::call(const Member& member, Hold::Call which) {
+void Holder::call(const LocalPod& local, Hold::Call which) {
   const char* key = which == Hold::Call::drain ? "drain-path" : "resume-path";
-  const auto called = [this, uid = member.pod.uid, which, key](const probes::Trouble& trouble) {
-    const Member* same = roster_.find(uid);
+  const auto called = [this, uid = local.pod.uid, which, key](const probes::Trouble& trouble) {
+    const LocalPod* same = local_pods_.find(uid);
     if (same == nullptr) return;
     pods_.at(uid).hold.called(which, !trouble, Clock::now());
     std::optional<model::Problem>& problem = pods_.at(uid).failed_call;
     problem = trouble ? std::optional(settings::failed_call(key, *trouble)) : std::nullopt;
-    if (problem && same->pod.active()) events_.tell(same->pod, *settings::event_for(*problem));
+    if (problem && same->pod.active()) events_.record(same->pod, *settings::event_for(*problem));
     act(*same);
   };
   const auto done = [this, called](const probes::Trouble& trouble) {
     api_.loop().post(lifetime_, [called, trouble] { called(trouble); });
   };
-  const std::string& path = which == Hold::Call::drain ? member.settings.drain_path : member.settings.resume_path;
+  const std::string& path = which == Hold::Call::drain ? local.settings.drain_path : local.settings.resume_path;
   if (path.empty()) return done(probes::Failure{probes::Outcome::misconfigured, "the setting has been removed"});
-  net::Call& request = pods_.at(member.pod.uid).call = prober_.call(member, path, done);
+  net::Call& request = pods_.at(local.pod.uid).call = prober_.call(local, path, done);
   if (!request) done(probes::Failure{probes::Outcome::unreachable, "the pod has no address of its own"});
 }
 
-void Holder::delete_pod(const Member& member) {
-  kube::Query query = kube::delete_pod(member.pod);
+void Holder::delete_pod(const LocalPod& local) {
+  kube::Query query = kube::delete_pod(local.pod);
   query.bulk_urgent = true;
-  api_.send(lifetime_, std::move(query), [this, uid = member.pod.uid](const kube::Reply& reply) {
-    const Member* same = roster_.find(uid);
+  api_.send(lifetime_, std::move(query), [this, uid = local.pod.uid](const kube::Reply& reply) {
+    const LocalPod* same = local_pods_.find(uid);
     if (same == nullptr) return;
     const Hold::Outcome outcome = kube::has_deleted_pod(reply) ? Hold::Outcome::done
                                   : reply.transient()          ? Hold::Outcome::failed
                                                                : Hold::Outcome::refused;
     pods_.at(uid).hold.deleted(outcome, Clock::now());
     if (outcome == Hold::Outcome::refused)
-      events_.tell(same->pod, {"WriteRefused", "the pod's hold has ended, but it cannot be deleted: " + reply.error});
+      events_.record(same->pod, {"WriteRefused", "the pod's hold has ended, but it cannot be deleted: " + reply.error});
   });
 }
 
-std::string Holder::work_of(const Member& member) const {
-  const scaledown::Work& work = pods_.at(member.pod.uid).hold.work();
-  const std::string& error = prober_.find(member.pod.uid)->error;
+std::string Holder::work_of(const LocalPod& local) const {
+  const scaledown::Work& work = pods_.at(local.pod.uid).hold.work();
+  const std::string& error = prober_.find(local.pod.uid)->error;
   if (!work.last_value()) return error.empty() ? "it has not answered yet" : "it has not answered: " + error;
-  const std::string reading =
-      fmt::format("{} = {}", member.settings.cost ? printable(member.settings.cost->text(), 80) : "default-cost",
-                  *work.last_value());
+  const std::string reading = fmt::format(
+      "{} = {}", local.settings.cost ? printable(local.settings.cost->text(), 80) : "default-cost", *work.last_value());
   return work.is_failing() ? fmt::format("{} when it last answered; now {}", reading, error) : reading;
 }
 
-void Holder::tell_of(const Member& member, const Hold::Ended& ended) {
+void Holder::report_ending(const LocalPod& local, const Hold::Ended& ended) {
   const char* ending = scaledown::kEndingNames.at(static_cast<size_t>(ended.ending));
   const std::string lasted = format_duration(std::chrono::round<std::chrono::seconds>(ended.lasted));
   ++endings_.at(static_cast<size_t>(ended.ending));
   durations_.Observe(to_seconds(ended.lasted));
-  if (ended.saved > 0) savings_[member.pod.uid] = {ended.saved, Clock::now() + kSavingLifetime};
-  log::info("{}: its hold ended after {}: {}", member.pod.key(), lasted, ending);
+  if (ended.saved > 0) savings_[local.pod.uid] = {ended.saved, Clock::now() + kSavingLifetime};
+  log::info("{}: its hold ended after {}: {}", local.pod.key(), lasted, ending);
   if (ended.ending != Hold::Ending::expired && ended.ending != Hold::Ending::unanswered) return;
   const std::string why = ended.ending == Hold::Ending::expired
-                              ? fmt::format("hold-for is {}", format_duration(member.settings.hold_for))
-                              : fmt::format("it has not answered for {}", format_duration(options_.failure_hold));
-  events_.tell(member.pod, {"HoldExpired",
-                            fmt::format("deleted after a hold of {}, since {}; the work that it had is lost, unless it "
-                                        "ends within the grace period: {}",
-                                        lasted, why, work_of(member)),
-                            "hold"});
+                              ? fmt::format("hold-for is {}", format_duration(local.settings.hold_for))
+                              : fmt::format("it has not answered for {}", format_duration(options_.cache_on_failure));
+  events_.record(local.pod,
+                 {"HoldExpired",
+                  fmt::format("deleted after a hold of {}, since {}; the work that it had is lost, unless it "
+                              "ends within the grace period: {}",
+                              lasted, why, work_of(local)),
+                  "hold"});
 }
 
-std::optional<scaledown::HoldView> Holder::view(const Member& member) const {
-  const Hold* hold = find(member.pod.uid);
+std::optional<scaledown::HoldView> Holder::view(const LocalPod& local) const {
+  const Hold* hold = find(local.pod.uid);
   auto view = hold != nullptr ? hold->view() : std::nullopt;
-  if (view) view->work = work_of(member);
+  if (view) view->work = work_of(local);
   return view;
 }
 

@@ -12,21 +12,21 @@ class Holder {
   using OnResult = std::function<void(protocol::HoldResult)>;
 
   // `in_sync` says whether the watch of pods is up.
-  Holder(kube::Api& api, const Options& options, const Roster& roster, Prober& prober, Annotator& annotator,
+  Holder(kube::Api& api, const Options& options, const LocalPods& local_pods, Prober& prober, Annotator& annotator,
          Events& events, std::function<bool()> in_sync);
 
-  void pod_changed(const Member& member);
-  void pod_deleted(const Member& member);
-  void probed(const Member& member, const Prober::Probed& probed);
+  void pod_changed(const LocalPod& local);
+  void pod_deleted(const LocalPod& local);
+  void probed(const LocalPod& local, const Prober::Probed& probed);
   // The annotator's write has ended.
-  void written(const Member& member, bool hand_over_was_refused, const std::string& error);
+  void written(const LocalPod& local, bool hand_over_was_refused, const std::string& error);
   void tick();
 
   void carry_out(const scaledown::HoldOrder& order, const std::string& uid, const OnResult& done);
 
   // Null for a pod that has never asked to be held.
   const scaledown::Hold* find(const std::string& uid) const;
-  std::optional<scaledown::HoldView> view(const Member& member) const;
+  std::optional<scaledown::HoldView> view(const LocalPod& local) const;
   // While the last call of drain-path or resume-path has failed.
   std::optional<model::Problem> problem_of(const std::string& uid) const;
   void expose(Exposition& page) const;
@@ -45,19 +45,19 @@ class Holder {
     Instant until;
   };
 
-  scaledown::Hold::Circumstances circumstances_of(const Member& member) const;
+  scaledown::Hold::Circumstances circumstances_of(const LocalPod& local) const;
   void feed_probe(Entry& entry, const Prober::Probed& probed);
-  void act(const Member& member);
-  void call(const Member& member, scaledown::Hold::Call which);
-  void delete_pod(const Member& member);
-  void tell_of(const Member& member, const scaledown::Hold::Ended& ended);
+  void act(const LocalPod& local);
+  void call(const LocalPod& local, scaledown::Hold::Call which);
+  void delete_pod(const LocalPod& local);
+  void report_ending(const LocalPod& local, const scaledown::Hold::Ended& ended);
   void collect(const std::string& uid, const OnResult& done);
-  std::string work_of(const Member& member) const;
+  std::string work_of(const LocalPod& local) const;
 
   kube::Api& api_;
   const Options& options_;
   const scaledown::Hold::Terms terms_;
-  const Roster& roster_;
+  const LocalPods& local_pods_;
   Prober& prober_;
   Annotator& annotator_;
   Events& events_;

@@ -1,7 +1,7 @@
 sources = files(
   'agent.cc',
   'annotator.cc',
-  'departures.cc',
+  'pod_end_recorder.cc',
   'events.cc',
   'holder.cc',
   'metrics.cc',
@@ -10,7 +10,7 @@ sources = files(
   'prober.cc',
   'reporter.cc',
   'resizer.cc',
-  'roster.cc',
+  'local_pods.cc',
   'run.cc',
   'sampler.cc',
   'snapshot.cc',

@@ -44,27 +44,27 @@ Exposition::Labels pod_labels(const std::string& ns, const std::string& name) {
 }
 
 struct PodParts {
-  const Member& member;
+  const LocalPod& local;
   const cost::Valuation& valuation;
   const scaledown::Hold* hold;
 };
 
 void expose_pods(const Snapshot& at, Exposition& page) {
   std::vector<PodParts> pods;
-  for (const auto& [uid, member] : at.roster.members()) {
-    if (member.resolved && member.pod.active())
-      pods.push_back({member, at.prober.find(uid)->valuation, at.holder.find(uid)});
+  for (const auto& [uid, local] : at.local_pods.all()) {
+    if (local.resolved && local.pod.active())
+      pods.push_back({local, at.prober.find(uid)->valuation, at.holder.find(uid)});
   }
   const auto family = [&](const char* name, const char* help, const std::function<Value(const PodParts&)>& read) {
     page.family(name, help);
     for (const PodParts& pod : pods) {
-      if (const Value value = read(pod)) page.add(*value, pod_labels(pod.member.pod.ns, pod.member.pod.name));
+      if (const Value value = read(pod)) page.add(*value, pod_labels(pod.local.pod.ns, pod.local.pod.name));
     }
   };
   family("podcost_pod_measured_cost", "The cost at the last probe.",
          [](auto& pod) { return as_value(pod.valuation.cost()); });
   family("podcost_pod_published_cost", "The cost in the pod's annotation.", [&](auto& pod) {
-    return pod.member.settings.costed ? Value(pod.member.pod.cost(at.options.cost_annotation)) : std::nullopt;
+    return pod.local.settings.costed ? Value(pod.local.pod.cost(at.options.cost_annotation)) : std::nullopt;
   });
   family("podcost_pod_probe_success", "Whether the last probe succeeded.", [](auto& pod) {
     return pod.valuation.polled_at() ? Value(pod.valuation.outcome() == probes::Outcome::ok) : std::nullopt;
@@ -77,27 +77,27 @@ void expose_pods(const Snapshot& at, Exposition& page) {
   for (const PodParts& pod : pods) {
     for (const auto& [name, metric] : pod.valuation.metrics()) {
       if (name != "cost" && metric.time == pod.valuation.polled_at())
-        page.add(metric.value, with_label(pod_labels(pod.member.pod.ns, pod.member.pod.name), "name", name));
+        page.add(metric.value, with_label(pod_labels(pod.local.pod.ns, pod.local.pod.name), "name", name));
     }
   }
 }
 
 // By what is on the pod, whatever its settings now are, and whether or not they are known.
 void expose_protection(const Snapshot& at, Exposition& page) {
-  std::vector<const Member*> members;
-  for (const auto& [uid, member] : at.roster.members()) {
-    if (member.pod.active() && (member.pod.is_protected() || member.settings.protect_above)) members.push_back(&member);
+  std::vector<const LocalPod*> all;
+  for (const auto& [uid, local] : at.local_pods.all()) {
+    if (local.pod.active() && (local.pod.is_protected() || local.settings.protect_above)) all.push_back(&local);
   }
   page.family("podcost_pod_protected", "Whether podcost has asked node autoscalers to leave the pod be.");
-  for (const Member* member : members)
-    page.add(member->pod.is_protected() ? 1 : 0, pod_labels(member->pod.ns, member->pod.name));
+  for (const LocalPod* local : all)
+    page.add(local->pod.is_protected() ? 1 : 0, pod_labels(local->pod.ns, local->pod.name));
   page.family("podcost_pod_protection_overdue_seconds",
               "For how long the pod has had a protection that should be gone.");
-  for (const Member* member : members) {
-    if (!member->resolved) continue;
-    const model::Pod& pod = member->pod;
+  for (const LocalPod* local : all) {
+    if (!local->resolved) continue;
+    const model::Pod& pod = local->pod;
     const Duration expired =
-        at.prober.find(pod.uid)->valuation.protection().overdue(member->settings.protect_for, at.now);
+        at.prober.find(pod.uid)->valuation.protection().overdue(local->settings.protect_for, at.now);
     const Duration overdue = std::max(expired, at.annotator.find(pod.uid)->overdue(at.now));
     page.add(pod.is_protected() ? to_seconds(overdue) : 0, pod_labels(pod.ns, pod.name));
   }
@@ -106,13 +106,13 @@ void expose_protection(const Snapshot& at, Exposition& page) {
 void expose_containers(const Snapshot& at, Exposition& page) {
   std::vector<std::pair<Exposition::Labels, const sample::Window*>> containers;
   std::map<std::array<std::string, 3>, int64_t> kills;
-  for (const KillTally::Departed& departed : at.kills.departed()) {
+  for (const KillCounts::Departed& departed : at.kills.departed()) {
     for (const auto& [container, count] : departed.kills) kills[{departed.ns, departed.name, container}] = count;
   }
-  for (const auto& [uid, member] : at.roster.members()) {
-    const model::Pod& pod = member.pod;
-    if (!at.options.container_series.covers(pod.ns, member.settings.opted_in())) continue;
-    at.sampler.each_window(member, [&](const std::string& container, const sample::Window& window) {
+  for (const auto& [uid, local] : at.local_pods.all()) {
+    const model::Pod& pod = local.pod;
+    if (!at.options.container_series.covers(pod.ns, local.settings.opted_in())) continue;
+    at.sampler.each_window(local, [&](const std::string& container, const sample::Window& window) {
       containers.emplace_back(with_label(pod_labels(pod.ns, pod.name), "container", container), &window);
     });
     // From zero, so that increase() sees the first kill.
@@ -169,18 +169,18 @@ std::string Snapshot::metrics() const {
   page.family("podcost_api_watch_synced", "Whether the watches on this node's pods and on policies are working.")
       .add(in_sync ? 1 : 0);
   page.family("podcost_writes_held_total", "Writes that had to wait, or were refused, for lack of budget.");
-  page.add(annotator.held_by_pod_budget(), {{"budget", "pod"}});
-  page.add(budget.times_held(), {{"budget", "node"}});
-  page.add(annotator.held_by_gate_budget(), {{"budget", "gate"}});
-  page.add(annotator.held_by_hold_budget(), {{"budget", "hold"}});
-  page.add(resizer.held(), {{"budget", "resize"}});
+  page.add(annotator.throttled_by_pod_budget(), {{"budget", "pod"}});
+  page.add(budget.times_throttled(), {{"budget", "node"}});
+  page.add(annotator.throttled_by_gate_budget(), {{"budget", "gate"}});
+  page.add(annotator.throttled_by_hold_budget(), {{"budget", "hold"}});
+  page.add(resizer.times_throttled(), {{"budget", "resize"}});
   page.family("podcost_writes_waiting", "Annotation writes and Events that are due and not yet made.")
       .add(events.waiting() + annotator.waiting());
   page.family("podcost_events_dropped_total", "Events that were never created.").add(events.dropped());
   page.family("podcost_usage_dropped_total", "Entries and kills that did not fit into the NodeUsage.")
       .add(reporter.dropped());
   prober.expose(page);
-  departures.expose(page);
+  pod_ends.expose(page);
   holder.expose(page);
   resizer.expose(page);
   api.expose(page);

@@ -39,17 +39,17 @@ double seconds_since(std::chrono::system_clock::time_point start) {
 
 }  // namespace
 
-std::shared_ptr<void> NodeReadings::prepare(const Member& member, const probes::Plan& plan, bool exact,
+std::shared_ptr<void> NodeReadings::prepare(const LocalPod& local, const probes::Plan& plan, bool exact,
                                             net::Task ready) {
-  const std::string& uid = member.pod.uid;
+  const std::string& uid = local.pod.uid;
   // The total would count a probe's connection until the pod has closed its end too. The table tells them apart.
-  const bool is_probed = !plan.url.empty() && (member.settings.drain || !member.settings.drain_path.empty() ||
+  const bool is_probed = !plan.url.empty() && (local.settings.drain || !local.settings.drain_path.empty() ||
                                                !probes::reply_readings(plan.expressions).empty());
   bool wants_network = false;
   std::vector<uint16_t> ports;
   for (const probes::Expression& expression : plan.expressions) {
     for (const Reading& reading : expression.readings()) {
-      if (!is_of_network(reading) || would_be_the_nodes(member.pod, reading)) continue;
+      if (!is_of_network(reading) || would_be_the_nodes(local.pod, reading)) continue;
       wants_network = true;
       if (reading.metric == kConnectionsReading && (is_probed || !reading.matchers.empty()))
         ports.push_back(port_asked(reading));
@@ -62,46 +62,46 @@ std::shared_ptr<void> NodeReadings::prepare(const Member& member, const probes::
   auto counters = pod.network.tcp();
   if (!counters) {
     sockets_.forget(uid);
-    pod.network = find_network(member);
+    pod.network = find_network(local);
     counters = pod.network.tcp();
   }
   return counters ? sockets_.count(uid, pod.network, *counters, {ports, exact, is_probed}, std::move(ready)) : nullptr;
 }
 
 // Where the pod's own cgroup stands in, as under gVisor or Kata, the node's kernel knows nothing of its sockets.
-cgroups::Network NodeReadings::find_network(const Member& member) const {
-  for (const sample::ContainerCgroup* cgroup : sampler_.running(member)) {
+cgroups::Network NodeReadings::find_network(const LocalPod& local) const {
+  for (const sample::ContainerCgroup* cgroup : sampler_.running(local)) {
     const auto pid = cgroup->id.empty() ? std::nullopt : cgroups::oldest_process(sampler_.hierarchy(), cgroup->path);
     if (pid) return cgroups::Network(*pid);
   }
   return {};
 }
 
-std::optional<double> NodeReadings::read(const Member& member, const Reading& reading) {
-  if (would_be_the_nodes(member.pod, reading)) return std::nullopt;
-  if (reading.metric == kConnectionsReading) return connections(member, port_asked(reading));
-  if (reading.metric == kBytesReading) return networks_[member.pod.uid].network.bytes();
+std::optional<double> NodeReadings::read(const LocalPod& local, const Reading& reading) {
+  if (would_be_the_nodes(local.pod, reading)) return std::nullopt;
+  if (reading.metric == kConnectionsReading) return connections(local, port_asked(reading));
+  if (reading.metric == kBytesReading) return networks_[local.pod.uid].network.bytes();
   if (reading.metric == kAgeReading && reading.matchers.empty())
-    return member.pod.started ? std::optional(seconds_since(*member.pod.started)) : std::nullopt;
-  return of_containers(member, reading);
+    return local.pod.started ? std::optional(seconds_since(*local.pod.started)) : std::nullopt;
+  return of_containers(local, reading);
 }
 
-std::optional<double> NodeReadings::connections(const Member& member, uint16_t port) {
-  const sample::Connections* counted = sockets_.find(member.pod.uid);
+std::optional<double> NodeReadings::connections(const LocalPod& local, uint16_t port) {
+  const sample::Connections* counted = sockets_.find(local.pod.uid);
   if (counted == nullptr) return std::nullopt;
-  PodNetwork& pod = networks_[member.pod.uid];
+  PodNetwork& pod = networks_[local.pod.uid];
   if (port == cgroups::kAnyPort && !pod.is_probed) return counted->total();
   const auto count = counted->on(port);
-  const settings::Settings& settings = member.settings;
+  const settings::Settings& settings = local.settings;
   const bool may_include_probe =
       pod.is_probed && settings.keep_alive && count > 0 && (port == cgroups::kAnyPort || port == settings.port);
   // The server may have closed it, whatever `keep-alive` asks for.
-  return may_include_probe && pod.probe.is_established(member.pod.ip, settings.port) ? *count - 1 : count;
+  return may_include_probe && pod.probe.is_established(local.pod.ip, settings.port) ? *count - 1 : count;
 }
 
-std::optional<double> NodeReadings::of_containers(const Member& member, const Reading& reading) const {
+std::optional<double> NodeReadings::of_containers(const LocalPod& local, const Reading& reading) const {
   probes::Tally tally(reading.take);
-  for (const sample::ContainerCgroup* cgroup : sampler_.running(member)) {
+  for (const sample::ContainerCgroup* cgroup : sampler_.running(local)) {
     const auto admits = [&](const probes::Matcher& matcher) { return matcher.matches(*cgroup->name); };
     if (!std::all_of(reading.matchers.begin(), reading.matchers.end(), admits)) continue;
     if (const auto value = of_container(*cgroup, reading.metric)) tally.add(*value);
@@ -121,10 +121,10 @@ std::optional<double> NodeReadings::of_container(const sample::ContainerCgroup& 
   return birth ? std::optional(seconds_since(*birth)) : std::nullopt;
 }
 
-std::string NodeReadings::lack(const Member& member, const Reading& reading) const {
-  if (would_be_the_nodes(member.pod, reading)) return kSharesTheNodesNetwork;
+std::string NodeReadings::lack(const LocalPod& local, const Reading& reading) const {
+  if (would_be_the_nodes(local.pod, reading)) return kSharesTheNodesNetwork;
   if (is_of_network(reading) && !options_.host_pid) return kNeedsHostPid;
-  const auto running = sampler_.running(member);
+  const auto running = sampler_.running(local);
   const bool is_sandboxed = !running.empty() && running.front()->id.empty();
   const bool is_of_usage = reading.metric == kCpuReading || reading.metric == kMemoryReading;
   return is_sandboxed && !is_of_usage ? "the pod's runtime hides its containers from the node" : "";

@@ -14,11 +14,11 @@ class NodeReadings {
 
   // Comes before `read` in each poll, as Poller::Surroundings::prepare does. Unless `exact`, a count of one port's
   // connections may be an estimate.
-  [[nodiscard]] std::shared_ptr<void> prepare(const Member& member, const probes::Plan& plan, bool exact,
+  [[nodiscard]] std::shared_ptr<void> prepare(const LocalPod& local, const probes::Plan& plan, bool exact,
                                               net::Task ready);
-  std::optional<double> read(const Member& member, const probes::Reading& reading);
+  std::optional<double> read(const LocalPod& local, const probes::Reading& reading);
   // Why it has no value; empty if nothing more is known.
-  std::string lack(const Member& member, const probes::Reading& reading) const;
+  std::string lack(const LocalPod& local, const probes::Reading& reading) const;
   void pod_deleted(const std::string& uid);
 
   // Of readings that this agent can never give as they are meant.
@@ -31,10 +31,10 @@ class NodeReadings {
     bool is_probed = false;
   };
 
-  std::optional<double> of_containers(const Member& member, const probes::Reading& reading) const;
+  std::optional<double> of_containers(const LocalPod& local, const probes::Reading& reading) const;
   std::optional<double> of_container(const sample::ContainerCgroup& cgroup, const std::string& metric) const;
-  std::optional<double> connections(const Member& member, uint16_t port);
-  cgroups::Network find_network(const Member& member) const;
+  std::optional<double> connections(const LocalPod& local, uint16_t port);
+  cgroups::Network find_network(const LocalPod& local) const;
 
   const Options& options_;
   const Sampler& sampler_;

@@ -29,7 +29,7 @@ struct Options {
   std::string cgroup_root;
   Duration sample_interval = 1s;
   Duration series_linger = 2min;
-  Duration failure_hold = 5min;
+  Duration cache_on_failure = 5min;
   Duration watch_timeout = 5min;
   std::string cost_annotation = model::kDeletionCostKey;
 

@@ -54,13 +54,13 @@ std::string Orders::views(const protocol::ProbeOrder& order, Instant arrived) co
 }
 
 void Orders::carry_out(const protocol::ProbeOrder& order, Instant arrived, const net::Respond& respond) {
-  const auto keep_quiet = [this, order] {
-    for (const std::string& uid : order.uids) annotator_.keep_quiet(uid);
+  const auto pause_routine_writes = [this, order] {
+    for (const std::string& uid : order.uids) annotator_.pause_routine_writes(uid);
   };
-  keep_quiet();
+  pause_routine_writes();
   prober_.refresh(order.uids, order.enough, arrived + order.wait.value_or(protocol::kDefaultWait),
-                  [this, order, arrived, respond, keep_quiet] {
-                    keep_quiet();
+                  [this, order, arrived, respond, pause_routine_writes] {
+                    pause_routine_writes();
                     respond(net::json_reply(views(order, arrived)));
                   });
 }
@@ -70,11 +70,11 @@ void Orders::carry_out(const protocol::PublishOrder& order, Instant /*arrived*/,
   const Snapshot now = snapshot_();
   for (const bool as_mark : {true, false}) {
     for (const std::string& uid : as_mark ? order.victims : order.uids) {
-      const Member* member = now.roster.find(uid);
-      const auto cost = member == nullptr || !annotator_.may_write(*member) ? std::nullopt
-                        : as_mark                                           ? order.mark
-                                                                            : now.offer(*member);
-      cost ? annotator_.publish(*member, *cost, as_mark, done)
+      const LocalPod* local = now.local_pods.find(uid);
+      const auto cost = local == nullptr || !annotator_.may_write(*local) ? std::nullopt
+                        : as_mark                                         ? order.mark
+                                                                          : now.offer(*local);
+      cost ? annotator_.publish(*local, *cost, as_mark, done)
            : done({.uid = uid, .error = "this agent does not hold that pod's cost"});
     }
   }
@@ -88,7 +88,7 @@ void Orders::carry_out(const protocol::HoldOrders& orders, Instant /*arrived*/, 
 void Orders::carry_out(const protocol::SizeOrder& order, Instant /*arrived*/, const net::Respond& respond) {
   const auto done = collect<protocol::HoldResult>(order.uids.size(), respond);
   for (const std::string& uid : order.uids)
-    done({uid, {.error = resizer_.told(uid, order.needs) ? "" : "this agent does not know that pod"}});
+    done({uid, {.error = resizer_.set_known_needs(uid, order.needs) ? "" : "this agent does not know that pod"}});
 }
 
 }  // namespace podcost::node

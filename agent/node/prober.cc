@@ -14,14 +14,14 @@ constexpr Duration kFailureWorthTelling = 30s;
 // The kubelet allows a container this much beyond its grace period.
 constexpr Duration kKillTime = 2s;
 
-probes::Plan plan_for(const Member& member, const std::string& path) {
-  const settings::Settings& settings = member.settings;
+probes::Plan plan_for(const LocalPod& local, const std::string& path) {
+  const settings::Settings& settings = local.settings;
   probes::Plan plan{.interval = settings.interval,
                     .timeout = settings.timeout,
                     .keep_alive = settings.keep_alive,
                     .headers = settings.headers};
   if (settings.unusable.empty() && settings.port != 0)
-    plan.url = fmt::format("{}://{}{}", settings.scheme, host_port(member.pod.ip, settings.port), path);
+    plan.url = fmt::format("{}://{}{}", settings.scheme, host_port(local.pod.ip, settings.port), path);
   return plan;
 }
 
@@ -42,13 +42,13 @@ std::string error_of(const settings::Settings& settings, Outcome outcome, const 
 
 }  // namespace
 
-Prober::Prober(net::Loop& loop, const Options& options, const Roster& roster, const Sampler& sampler, Events& events,
-               std::function<void(const Member&, const Probed&)> measured)
+Prober::Prober(net::Loop& loop, const Options& options, const LocalPods& local_pods, const Sampler& sampler,
+               Events& events, std::function<void(const LocalPod&, const Probed&)> measured)
     : loop_(loop),
-      roster_(roster),
+      local_pods_(local_pods),
       sampler_(sampler),
       events_(events),
-      terms_{options.cost_annotation, options.failure_hold, options.protect_release_delay},
+      terms_{options.cost_annotation, options.cache_on_failure, options.protect_release_delay},
       measured_(std::move(measured)),
       readings_(loop, options, sampler),
       client_(loop, kIdleProbeConnections),
@@ -56,10 +56,10 @@ Prober::Prober(net::Loop& loop, const Options& options, const Roster& roster, co
   timer_.every(probes::kPollTick, [this] { tick(); });
 }
 
-void Prober::pod_changed(const Member& member) {
+void Prober::pod_changed(const LocalPod& local) {
   const Instant now = Clock::now();
-  const model::Pod& pod = member.pod;
-  const settings::Settings& settings = member.settings;
+  const model::Pod& pod = local.pod;
+  const settings::Settings& settings = local.settings;
   Probed& probed = pods_.try_emplace(pod.uid, Probed{cost::Valuation(terms_, pod, wall_now(), now)}).first->second;
   probed.valuation.settings_changed(settings);
 
@@ -67,13 +67,13 @@ void Prober::pod_changed(const Member& member) {
   const bool lives = pod.phase != model::Pod::Phase::finished;
   const bool wanted =
       lives && (settings.costed || !settings.metrics.empty()) && (settings.port == 0 || is_ip_address(pod.ip));
-  probes::Plan plan = plan_for(member, settings.path);
+  probes::Plan plan = plan_for(local, settings.path);
   if (wanted) plan.expressions = cost::Valuation::expressions(settings);
   std::string key = wanted ? key_of(plan, settings) : "";
   if (key != probed.plan_key) {
-    for (model::Event& warning : readings_.warnings(pod, plan.expressions)) events_.tell(pod, std::move(warning));
+    for (model::Event& warning : readings_.warnings(pod, plan.expressions)) events_.record(pod, std::move(warning));
     probed.plan_key = std::move(key);
-    probed.poller = wanted ? make_poller(member, probed, std::move(plan)) : nullptr;
+    probed.poller = wanted ? make_poller(local, probed, std::move(plan)) : nullptr;
     probed.last.reset();
     probed.error.clear();
     probed.valuation.restart_probing(now);
@@ -87,7 +87,7 @@ void Prober::pod_changed(const Member& member) {
   });
 }
 
-std::unique_ptr<probes::Poller> Prober::make_poller(const Member& member, Probed& probed, probes::Plan plan) {
+std::unique_ptr<probes::Poller> Prober::make_poller(const LocalPod& local, Probed& probed, probes::Plan plan) {
   const auto fetch = [this](const probes::Plan& asked, auto body, auto done) {
     const Instant began = Clock::now();
     return protocol::fetch_endpoint(client_, asked, std::move(body),
@@ -98,34 +98,34 @@ std::unique_ptr<probes::Poller> Prober::make_poller(const Member& member, Probed
   };
   probes::Poller::Surroundings surroundings{
       .fetch = fetch,
-      .cgroup = [this, &member](const probes::Reading& reading) { return readings_.read(member, reading); },
+      .cgroup = [this, &local](const probes::Reading& reading) { return readings_.read(local, reading); },
       .now = Clock::now,
-      .done = [this, &member, &probed](const probes::Poll& poll) { polled(member, probed, poll); },
+      .done = [this, &local, &probed](const probes::Poll& poll) { polled(local, probed, poll); },
       .prepare =
-          [this, &member, &probed](const probes::Plan& asked, net::Task ready) {
-            const auto awaits_it = [&](const auto& entry) { return entry.second.uids.contains(member.pod.uid); };
+          [this, &local, &probed](const probes::Plan& asked, net::Task ready) {
+            const auto awaits_it = [&](const auto& entry) { return entry.second.uids.contains(local.pod.uid); };
             const bool decides_a_deletion =
                 probed.pace != Pace::usual || std::any_of(refreshes_.begin(), refreshes_.end(), awaits_it);
-            return readings_.prepare(member, asked, decides_a_deletion, std::move(ready));
+            return readings_.prepare(local, asked, decides_a_deletion, std::move(ready));
           },
-      .lack = [this, &member](const probes::Reading& reading) { return readings_.lack(member, reading); }};
-  return std::make_unique<probes::Poller>(std::move(plan), stable_hash(member.pod.uid), std::move(surroundings));
+      .lack = [this, &local](const probes::Reading& reading) { return readings_.lack(local, reading); }};
+  return std::make_unique<probes::Poller>(std::move(plan), stable_hash(local.pod.uid), std::move(surroundings));
 }
 
 void Prober::pod_deleted(const std::string& uid) {
   pods_.erase(uid);
   readings_.pod_deleted(uid);
   for (auto& [number, refresh] : refreshes_) {
-    refresh.canvass.lost(uid);
+    refresh.search.lost(uid);
     loop_.post(lifetime_, [this, id = number] { advance(id); });
   }
 }
 
 // This can run within a poll's callback, which must not destroy the poller.
-void Prober::set_pace(const Member& member, Pace pace) {
-  Probed& probed = pods_.at(member.pod.uid);
+void Prober::set_pace(const LocalPod& local, Pace pace) {
+  Probed& probed = pods_.at(local.pod.uid);
   if (std::exchange(probed.pace, pace) == pace) return;
-  if (!probed.poller) return pod_changed(member);
+  if (!probed.poller) return pod_changed(local);
   probed.poller->set_draining(pace == Pace::draining);
 }
 
@@ -138,7 +138,7 @@ void Prober::probe_soon(const std::string& uid) {
 // A pod's IP can pass to another before the API says that the first has gone. The answer would be the other's.
 bool Prober::may_poll(const std::string& uid) const {
   const Probed* probed = find(uid);
-  return probed != nullptr && probed->poller && has_its_address(*roster_.find(uid));
+  return probed != nullptr && probed->poller && has_its_address(*local_pods_.find(uid));
 }
 
 void Prober::tick() {
@@ -152,46 +152,46 @@ void Prober::tick() {
   }
 }
 
-void Prober::polled(const Member& member, Probed& probed, const probes::Poll& poll) {
+void Prober::polled(const LocalPod& local, Probed& probed, const probes::Poll& poll) {
   const Instant now = Clock::now();
   cost::Valuation& valuation = probed.valuation;
-  valuation.polled(member.pod, member.settings, poll, wall_now(), now);
+  valuation.polled(local.pod, local.settings, poll, wall_now(), now);
   probed.last = poll;
-  probed.error = error_of(member.settings, valuation.outcome(), poll);
+  probed.error = error_of(local.settings, valuation.outcome(), poll);
   // A pod that is shutting down is expected to stop answering.
-  if (member.pod.active() || valuation.outcome() == Outcome::ok)
+  if (local.pod.active() || valuation.outcome() == Outcome::ok)
     ++outcomes_.at(static_cast<size_t>(valuation.outcome()));
-  if (member.settings.unusable.empty() && member.pod.active() && valuation.failing_for(now) >= kFailureWorthTelling) {
-    log::debug("{}: {}", member.pod.key(), probed.error);
-    events_.tell(member.pod,
-                 {"ProbeFailed",
-                  fmt::format("probes of the cost have failed for {}: {}; {}", format_duration(kFailureWorthTelling),
-                              probed.error, problem_of(member).value().fix),
-                  std::string(name_of(valuation.outcome()))});
+  if (local.settings.unusable.empty() && local.pod.active() && valuation.failing_for(now) >= kFailureWorthTelling) {
+    log::debug("{}: {}", local.pod.key(), probed.error);
+    events_.record(local.pod,
+                   {"ProbeFailed",
+                    fmt::format("probes of the cost have failed for {}: {}; {}", format_duration(kFailureWorthTelling),
+                                probed.error, problem_of(local).value().fix),
+                    std::string(name_of(valuation.outcome()))});
   }
-  measured_(member, probed);
+  measured_(local, probed);
   const auto cost = valuation.outcome() == Outcome::ok ? valuation.cost() : std::nullopt;
   for (auto& [number, refresh] : refreshes_) {
-    if (refresh.canvass.answered(member.pod.uid, poll.began, cost))
+    if (refresh.search.answered(local.pod.uid, poll.began, cost))
       loop_.post(lifetime_, [this, id = number] { advance(id); });
   }
 }
 
-std::optional<model::Problem> Prober::problem_of(const Member& member) const {
-  const Probed* probed = find(member.pod.uid);
+std::optional<model::Problem> Prober::problem_of(const LocalPod& local) const {
+  const Probed* probed = find(local.pod.uid);
   const Outcome outcome = probed != nullptr && probed->last ? probed->valuation.outcome() : Outcome::ok;
   // A bad setting is a problem of its own.
   if (outcome == Outcome::ok || outcome == Outcome::misconfigured) return std::nullopt;
-  return settings::failed_probe(member.pod, member.settings,
+  return settings::failed_probe(local.pod, local.settings,
                                 probed->last->trouble.value_or(probes::Failure{outcome, probed->error}));
 }
 
 void Prober::refresh(const std::vector<std::string>& uids, size_t enough, Instant deadline, net::Task done) {
-  std::vector<scaledown::Canvass::Pod> pods;
+  std::vector<scaledown::IdlePodSearch::Pod> pods;
   for (const std::string& uid : uids) {
     if (may_poll(uid)) pods.push_back({uid, pods_.at(uid).valuation.cost()});
   }
-  refreshes_.emplace(++last_refresh_, Refresh{scaledown::Canvass(std::move(pods), enough, Clock::now()),
+  refreshes_.emplace(++last_refresh_, Refresh{scaledown::IdlePodSearch(std::move(pods), enough, Clock::now()),
                                               std::move(done),
                                               std::make_unique<net::Timer>(loop_),
                                               deadline,
@@ -205,17 +205,17 @@ void Prober::advance(uint64_t number) {
   Refresh& refresh = found->second;
   const Instant now = Clock::now();
   if (now < refresh.deadline) {
-    for (const std::string& uid : refresh.canvass.next(now))
-      may_poll(uid) ? pods_.at(uid).poller->poll_now() : refresh.canvass.lost(uid);
+    for (const std::string& uid : refresh.search.next(now))
+      may_poll(uid) ? pods_.at(uid).poller->poll_now() : refresh.search.lost(uid);
   }
-  if (now >= refresh.deadline || refresh.canvass.is_over()) return refreshes_.extract(found).mapped().done();
-  const Instant next_wave = refresh.canvass.has_waiting() ? now + scaledown::Canvass::kSlowProbe : Instant::max();
+  if (now >= refresh.deadline || refresh.search.is_over()) return refreshes_.extract(found).mapped().done();
+  const Instant next_wave = refresh.search.has_waiting() ? now + scaledown::IdlePodSearch::kSlowProbe : Instant::max();
   refresh.timer->at(std::min(next_wave, refresh.deadline), [this, number] { advance(number); });
 }
 
-net::Call Prober::call(const Member& member, const std::string& path, std::function<void(probes::Trouble)> done) {
-  probes::Plan plan = plan_for(member, path);
-  if (plan.url.empty() || !is_ip_address(member.pod.ip) || !has_its_address(member)) return nullptr;
+net::Call Prober::call(const LocalPod& local, const std::string& path, std::function<void(probes::Trouble)> done) {
+  probes::Plan plan = plan_for(local, path);
+  if (plan.url.empty() || !is_ip_address(local.pod.ip) || !has_its_address(local)) return nullptr;
   return protocol::call_route(client_, std::move(plan), std::move(done));
 }
 

@@ -6,7 +6,7 @@
 #include "agent/net/client.h"
 #include "agent/node/events.h"
 #include "agent/node/node_readings.h"
-#include "agent/scaledown/canvass.h"
+#include "agent/scaledown/idle_pod_search.h"
 
 namespace podcost::node {
 
@@ -24,29 +24,29 @@ class Prober {
   };
 
   // `measured` runs after each poll.
-  Prober(net::Loop& loop, const Options& options, const Roster& roster, const Sampler& sampler, Events& events,
-         std::function<void(const Member&, const Probed&)> measured);
+  Prober(net::Loop& loop, const Options& options, const LocalPods& local_pods, const Sampler& sampler, Events& events,
+         std::function<void(const LocalPod&, const Probed&)> measured);
 
-  void pod_changed(const Member& member);
+  void pod_changed(const LocalPod& local);
   void pod_deleted(const std::string& uid);
-  void set_pace(const Member& member, Pace pace);
+  void set_pace(const LocalPod& local, Pace pace);
 
   // Polls these pods now, until `enough` are idle. `done` runs later, at the deadline at the latest.
   void refresh(const std::vector<std::string>& uids, size_t enough, Instant deadline, net::Task done);
   // Polls the pod at the loop's next turn, or after the poll that is under way.
   void probe_soon(const std::string& uid);
   // POSTs to a path on the pod's own address. Null if that address may be another pod's by now.
-  net::Call call(const Member& member, const std::string& path, std::function<void(probes::Trouble)> done);
+  net::Call call(const LocalPod& local, const std::string& path, std::function<void(probes::Trouble)> done);
 
   // Null until the pod's settings are known.
   const Probed* find(const std::string& uid) const { return find_in(pods_, uid); }
   // Nothing unless its last probe has failed.
-  std::optional<model::Problem> problem_of(const Member& member) const;
+  std::optional<model::Problem> problem_of(const LocalPod& local) const;
   void expose(Exposition& page) const;
 
  private:
   struct Refresh {
-    scaledown::Canvass canvass;
+    scaledown::IdlePodSearch search;
     net::Task done;
     std::unique_ptr<net::Timer> timer;
     Instant deadline;
@@ -54,18 +54,18 @@ class Prober {
   };
 
   void tick();
-  std::unique_ptr<probes::Poller> make_poller(const Member& member, Probed& probed, probes::Plan plan);
-  bool has_its_address(const Member& member) const { return !member.lost_its_ip && !sampler_.has_vanished(member); }
+  std::unique_ptr<probes::Poller> make_poller(const LocalPod& local, Probed& probed, probes::Plan plan);
+  bool has_its_address(const LocalPod& local) const { return !local.lost_its_ip && !sampler_.has_vanished(local); }
   bool may_poll(const std::string& uid) const;
-  void polled(const Member& member, Probed& probed, const probes::Poll& poll);
+  void polled(const LocalPod& local, Probed& probed, const probes::Poll& poll);
   void advance(uint64_t refresh);
 
   net::Loop& loop_;
-  const Roster& roster_;
+  const LocalPods& local_pods_;
   const Sampler& sampler_;
   Events& events_;
-  const cost::Valuation::Terms terms_;
-  std::function<void(const Member&, const Probed&)> measured_;
+  const cost::Valuation::Config terms_;
+  std::function<void(const LocalPod&, const Probed&)> measured_;
   NodeReadings readings_;
   net::Client client_;
   net::Timer timer_;

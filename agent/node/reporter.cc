@@ -26,18 +26,18 @@ Reporter::Reporter(kube::Api& api, const Options& options)
   carry_out(keeper_.start());
 }
 
-void Reporter::add(const Member& member, const std::string& container, const sample::Sample& sample) {
-  if (covers(member)) keeper_.add(member.pod, container, sample, wall_now());
+void Reporter::add(const LocalPod& local, const std::string& container, const sample::Sample& sample) {
+  if (covers(local)) keeper_.add(local.pod, container, sample, wall_now());
 }
 
-void Reporter::add(const Member& member, const std::string& container, Bytes need, bool was_short) {
-  keeper_.add(sample::lasting_workload(member.pod, container),
-              sample::ReportKeeper::Need{need, was_short, covers(member)}, wall_now());
+void Reporter::add(const LocalPod& local, const std::string& container, Bytes need, bool was_short) {
+  keeper_.add(sample::lasting_workload(local.pod, container),
+              sample::ReportKeeper::Need{need, was_short, covers(local)}, wall_now());
 }
 
-void Reporter::add(const Member& member, const std::string& container, const sample::Kill& kill) {
-  if (covers(member))
-    keeper_.add({member.pod.ns, member.pod.owner.kind, member.pod.owner.name, container}, kill, wall_now());
+void Reporter::add(const LocalPod& local, const std::string& container, const sample::Kill& kill) {
+  if (covers(local))
+    keeper_.add({local.pod.ns, local.pod.owner.kind, local.pod.owner.name, container}, kill, wall_now());
 }
 
 void Reporter::add_writes(std::vector<cost::Write>& writes, std::function<sample::NodeTotals()> totals, Instant now) {

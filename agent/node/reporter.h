@@ -3,8 +3,8 @@
 
 #include "agent/cost/budget.h"
 #include "agent/kube/api.h"
+#include "agent/node/local_pods.h"
 #include "agent/node/options.h"
-#include "agent/node/roster.h"
 #include "agent/sample/report_keeper.h"
 
 namespace podcost::node {
@@ -13,9 +13,9 @@ class Reporter {
  public:
   Reporter(kube::Api& api, const Options& options);
 
-  void add(const Member& member, const std::string& container, const sample::Sample& sample);
-  void add(const Member& member, const std::string& container, const sample::Kill& kill);
-  void add(const Member& member, const std::string& container, Bytes need, bool was_short);
+  void add(const LocalPod& local, const std::string& container, const sample::Sample& sample);
+  void add(const LocalPod& local, const std::string& container, const sample::Kill& kill);
+  void add(const LocalPod& local, const std::string& container, Bytes need, bool was_short);
   void add(const model::PodEnd& end) { keeper_.add(end); }
   // As a NodeUsage's status, of what is known now.
   std::string peek(const std::string& ns, bool with_samples);
@@ -38,7 +38,7 @@ class Reporter {
   int64_t dropped() const { return keeper_.dropped(); }
 
  private:
-  bool covers(const Member& member) const { return options_.samples.covers(member.pod.ns, member.settings.opted_in()); }
+  bool covers(const LocalPod& local) const { return options_.samples.covers(local.pod.ns, local.settings.opted_in()); }
   void carry_out(const sample::ReportKeeper::Next& next);
   void read_report();
   void read_node();

@@ -8,98 +8,98 @@
 
 namespace podcost::node {
 
-Resizer::Resizer(kube::Api& api, const Options& options, const Roster& roster, Events& events, Reporter& reporter,
-                 Listener listener)
+Resizer::Resizer(kube::Api& api, const Options& options, const LocalPods& local_pods, Events& events,
+                 Reporter& reporter, Listener listener)
     : api_(api),
       options_(options),
-      roster_(roster),
+      local_pods_(local_pods),
       events_(events),
       reporter_(reporter),
       listener_(std::move(listener)),
       budget_({from_seconds(60 / options.resize_writes_per_minute), options.resize_write_burst}, Clock::now()) {}
 
-resize::PodResizer& Resizer::resizer_of(const Member& member) {
+resize::PodResizer& Resizer::resizer_of(const LocalPod& local) {
   const resize::PodResizer::Rules rules{options_.resize, options_.dry_run, options_.resize_settle};
-  return pods_.try_emplace(member.pod.uid, rules, member.pod.state.killed).first->second;
+  return pods_.try_emplace(local.pod.uid, rules, local.pod.state.killed).first->second;
 }
 
 Sampler::Watcher Resizer::watcher() {
   return {
-      .container_started = [this](const Member& member) { resizer_of(member).container_started(); },
+      .container_started = [this](const LocalPod& local) { resizer_of(local).container_started(); },
       .container_read =
-          [this](const Member& member, const std::string& container, const cgroups::Usage& usage,
+          [this](const LocalPod& local, const std::string& container, const cgroups::Usage& usage,
                  const std::optional<sample::Sample>& sample, Instant now) {
-            resizer_of(member).container_read(container, usage, sample, now);
-            if (sample) teach(member, container);
+            resizer_of(local).container_read(container, usage, sample, now);
+            if (sample) teach(local, container);
           },
       .container_ended =
-          [this](const Member& member, const std::string& container) {
-            resizer_of(member).container_ended(member.pod, container);
-            teach(member, container);
+          [this](const LocalPod& local, const std::string& container) {
+            resizer_of(local).container_ended(local.pod, container);
+            teach(local, container);
           },
       .is_near_limit =
-          [this](const Member& member, const std::string& container) {
-            return resizer_of(member).is_near_limit(member.settings, container);
+          [this](const LocalPod& local, const std::string& container) {
+            return resizer_of(local).is_near_limit(local.settings, container);
           },
-      .decide = [this](const Member& member) { decide(member); },
+      .decide = [this](const LocalPod& local) { decide(local); },
   };
 }
 
-void Resizer::killed(const Member& member, const sample::NamedKill& kill) {
-  if (resizer_of(member).container_killed(member.settings, kill.container, kill.kill, kill.earlier, Clock::now()))
-    decide(member);
+void Resizer::killed(const LocalPod& local, const sample::NamedKill& kill) {
+  if (resizer_of(local).container_killed(local.settings, kill.container, kill.kill, kill.earlier, Clock::now()))
+    decide(local);
 }
 
-void Resizer::teach(const Member& member, const std::string& container) {
-  const resize::PodResizer& resizer = resizer_of(member);
-  if (options_.resize && member.settings.resize.at(container).memory)
-    reporter_.add(member, container, resizer.need_of(container), resizer.was_short());
+void Resizer::teach(const LocalPod& local, const std::string& container) {
+  const resize::PodResizer& resizer = resizer_of(local);
+  if (options_.resize && local.settings.resize.at(container).memory)
+    reporter_.add(local, container, resizer.need_of(container), resizer.was_short());
 }
 
-bool Resizer::told(const std::string& uid, std::map<std::string, Bytes> needs) {
-  const Member* member = roster_.find(uid);
-  if (member == nullptr) return false;
-  resizer_of(*member).told(std::move(needs));
-  decide(*member);
+bool Resizer::set_known_needs(const std::string& uid, std::map<std::string, Bytes> needs) {
+  const LocalPod* local = local_pods_.find(uid);
+  if (local == nullptr) return false;
+  resizer_of(*local).told(std::move(needs));
+  decide(*local);
   return true;
 }
 
-void Resizer::decide_for_starting(const Member& member) {
-  if (!member.settings.resize.empty() && !member.pod.ready) decide(member);
+void Resizer::decide_for_starting(const LocalPod& local) {
+  if (!local.settings.resize.empty() && !local.pod.ready) decide(local);
 }
 
-Bytes Resizer::requested_by_others(const Member& member) const {
+Bytes Resizer::requested_by_others(const LocalPod& local) const {
   Bytes sum;
-  for (const auto& [uid, other] : roster_.members()) {
-    if (uid != member.pod.uid) sum += resize::memory_requested(other.pod);
+  for (const auto& [uid, other] : local_pods_.all()) {
+    if (uid != local.pod.uid) sum += resize::memory_requested(other.pod);
   }
   return sum;
 }
 
-void Resizer::decide(const Member& member) {
+void Resizer::decide(const LocalPod& local) {
   const Instant now = Clock::now();
-  resize::PodResizer& resizer = resizer_of(member);
-  const model::Ceilings* ceilings = ceilings_.find(member.pod.ns, now);
-  const auto known_need = [&](const std::string& container) { return reporter_.need_of(member.pod, container); };
+  resize::PodResizer& resizer = resizer_of(local);
+  const model::Ceilings* ceilings = ceilings_.find(local.pod.ns, now);
+  const auto known_need = [&](const std::string& container) { return reporter_.need_of(local.pod, container); };
   const auto decision =
-      resizer.decide({.pod = member.pod,
-                      .settings = member.settings,
-                      .autoscalers = autoscalers_.find(member.pod.ns, now),
-                      .pod_limit = resizer.wants_pod_limit(now) ? listener_.pod_limit(member) : std::nullopt,
+      resizer.decide({.pod = local.pod,
+                      .settings = local.settings,
+                      .autoscalers = autoscalers_.find(local.pod.ns, now),
+                      .pod_limit = resizer.wants_pod_limit(now) ? listener_.pod_limit(local) : std::nullopt,
                       .api_is_resting = api_.resting(now),
                       .now = now,
                       .wall = wall_now(),
                       .known_need = reporter_.has_read_stored() ? std::function(known_need) : nullptr,
                       .ceilings = ceilings,
-                      .requested_by_others = ceilings != nullptr ? requested_by_others(member) : Bytes{}},
+                      .requested_by_others = ceilings != nullptr ? requested_by_others(local) : Bytes{}},
                      budget_);
-  for (const model::Event& event : decision.events) events_.tell(member.pod, event);
+  for (const model::Event& event : decision.events) events_.record(local.pod, event);
   for (const Duration delay : decision.applied_after) application_.Observe(to_seconds(delay));
-  if (decision.newly_held) ++held_;
-  if (decision.look_up_autoscalers) look_up_autoscalers(member.pod.ns);
-  if (decision.look_up_ceilings) look_up_ceilings(member.pod.ns);
-  if (decision.rehearse) log::info("{}: dry run: would resize {}", member.pod.key(), decision.rehearse->describe());
-  if (decision.send) send(member.pod, *decision.send);
+  if (decision.newly_held) ++times_throttled_;
+  if (decision.look_up_autoscalers) look_up_autoscalers(local.pod.ns);
+  if (decision.look_up_ceilings) look_up_ceilings(local.pod.ns);
+  if (decision.rehearse) log::info("{}: dry run: would resize {}", local.pod.key(), decision.rehearse->describe());
+  if (decision.send) send(local.pod, *decision.send);
 }
 
 void Resizer::look_up_autoscalers(const std::string& ns) {
@@ -135,35 +135,35 @@ void Resizer::look_up_ceilings(const std::string& ns) {
 }
 
 void Resizer::looked_up(const std::string& ns) {
-  for (const auto& [uid, member] : roster_.members()) {
-    if (member.pod.ns == ns && resizer_of(member).awaits_lookup()) decide(member);
+  for (const auto& [uid, local] : local_pods_.all()) {
+    if (local.pod.ns == ns && resizer_of(local).awaits_lookup()) decide(local);
   }
 }
 
 void Resizer::send(const model::Pod& pod, const resize::ResizePlan& plan) {
   api_.send(lifetime_, kube::resize(pod, plan.sizes(pod)), [this, uid = pod.uid](const kube::Reply& reply) {
-    const Member* member = roster_.find(uid);
+    const LocalPod* local = local_pods_.find(uid);
     // A pod that a stale list has dropped and brought back has a new PodResizer, which asked for nothing.
-    if (member == nullptr || !resizer_of(*member).awaits_answer()) return;
-    ceilings_.forget(member->pod.ns);
-    reply.ok() ? accepted(*member, reply) : refused(*member, reply);
+    if (local == nullptr || !resizer_of(*local).awaits_answer()) return;
+    ceilings_.forget(local->pod.ns);
+    reply.ok() ? accepted(*local, reply) : refused(*local, reply);
   });
 }
 
-void Resizer::accepted(const Member& member, const kube::Reply& reply) {
+void Resizer::accepted(const LocalPod& local, const kube::Reply& reply) {
   const model::Pod resized = kube::resized_pod_in(reply, options_.cost_annotation);
   listener_.resized(resized);
-  const auto result = resizer_of(member).accepted(resized.version, wall_now(), Clock::now());
+  const auto result = resizer_of(local).accepted(resized.version, wall_now(), Clock::now());
   if (result.reaction) reaction_.Observe(to_seconds(*result.reaction));
   for (const resize::Motive motive : result.motives) ++counts_[std::string(label_of(motive))];
-  events_.tell(member.pod, result.event);
+  events_.record(local.pod, result.event);
 }
 
-void Resizer::refused(const Member& member, const kube::Reply& reply) {
+void Resizer::refused(const LocalPod& local, const kube::Reply& reply) {
   const sample::Answer answer = kube::answer_in(reply);
-  if (answer.may_pass()) log::complain("resize", fmt::format("cannot resize {}: {}", member.pod.key(), reply.error));
-  if (const auto event = resizer_of(member).refused(member.pod, answer, Clock::now())) events_.tell(member.pod, *event);
-  decide(member);
+  if (answer.may_pass()) log::complain("resize", fmt::format("cannot resize {}: {}", local.pod.key(), reply.error));
+  if (const auto event = resizer_of(local).refused(local.pod, answer, Clock::now())) events_.record(local.pod, *event);
+  decide(local);
 }
 
 std::map<std::string, Bytes> Resizer::killed_limits(const std::string& uid) const {

@@ -14,12 +14,12 @@ constexpr auto kNotificationPause = 50ms;
 
 }  // namespace
 
-Sampler::Sampler(net::Loop& loop, const Options& options, const Roster& roster, Listener listener)
+Sampler::Sampler(net::Loop& loop, const Options& options, const LocalPods& local_pods, Listener listener)
     : options_(options),
-      roster_(roster),
+      local_pods_(local_pods),
       listener_(std::move(listener)),
       sample_timer_(loop),
-      glance_timer_(loop),
+      near_limit_timer_(loop),
       notification_pause_(loop),
       passes_(options.sample_interval, started_) {
   sample_timer_.every(options.sample_interval, [this] { sample_all(); });
@@ -38,21 +38,21 @@ Sampler::Sampler(net::Loop& loop, const Options& options, const Roster& roster, 
   await_notifications();
 }
 
-void Sampler::pod_changed(const Member& member) {
-  PodCgroups& pod = pods_[member.pod.cgroup_uid];
-  pod.pod_uid = member.pod.uid;
-  name_cgroups(pod, member);
-  pod.sampler.note_terminations(member.pod, listener_.was_reported, moment(Clock::now()));
-  report_kills(pod, member, false);
+void Sampler::pod_changed(const LocalPod& local) {
+  PodCgroups& pod = pods_[local.pod.cgroup_uid];
+  pod.pod_uid = local.pod.uid;
+  name_cgroups(pod, local);
+  pod.sampler.note_terminations(local.pod, listener_.was_reported, moment(Clock::now()));
+  report_kills(pod, local, false);
 }
 
-void Sampler::pod_deleted(const Member& member) {
-  PodCgroups* pod = find_in(pods_, member.pod.cgroup_uid);
-  if (pod == nullptr || pod->pod_uid != member.pod.uid) return;  // a static pod's new mirror has it
-  report_kills(*pod, member, true);
+void Sampler::pod_deleted(const LocalPod& local) {
+  PodCgroups* pod = find_in(pods_, local.pod.cgroup_uid);
+  if (pod == nullptr || pod->pod_uid != local.pod.uid) return;  // a static pod's new mirror has it
+  report_kills(*pod, local, true);
   pod->pod_uid.clear();
   pod->sampler.pod_deleted();
-  if (pod->sampler.has_no_cgroups()) pods_.erase(member.pod.cgroup_uid);
+  if (pod->sampler.has_no_cgroups()) pods_.erase(local.pod.cgroup_uid);
 }
 
 void Sampler::await_notifications() {
@@ -75,40 +75,40 @@ void Sampler::appeared(const cgroups::Location& location, bool at_start, Instant
     pod.sampler.pod_cgroup_appeared(location.path, now);
     return read_pod_counter(pod, at_start, now);
   }
-  const Member* member = roster_.find(pod.pod_uid);
+  const LocalPod* local = local_pods_.find(pod.pod_uid);
   const sample::ContainerCgroup& cgroup =
       pod.sampler.container_appeared(location.container_id, location.path, at_start, read_pod_limit(pod), now);
-  read_cgroup(pod, member, cgroup, at_start ? Purpose::sample : Purpose::glance, now);
+  read_cgroup(pod, local, cgroup, at_start ? Purpose::sample : Purpose::glance, now);
   if (!at_start && tree_->fully_watched()) pod.sampler.seen_at_birth(cgroup);
   close_unwanted(pod);
-  if (member == nullptr) return;
-  name_cgroups(pod, *member);
-  listener_.watcher.container_started(*member);
-  if (!member->settings.resize.empty()) listener_.watcher.decide(*member);
+  if (local == nullptr) return;
+  name_cgroups(pod, *local);
+  listener_.watcher.container_started(*local);
+  if (!local->settings.resize.empty()) listener_.watcher.decide(*local);
 }
 
 void Sampler::signalled(const cgroups::Location& location, Instant now) {
   PodCgroups& pod = pods_[location.pod_uid];
-  const Member* member = roster_.find(pod.pod_uid);
+  const LocalPod* local = local_pods_.find(pod.pod_uid);
   if (location.container_id.empty()) {
     read_pod_counter(pod, false, now);
   } else if (const sample::ContainerCgroup* cgroup = pod.sampler.find(location.container_id)) {
     const auto kills = cgroups::read_kills(tree_->hierarchy(), location.path);
     if (!kills || !cgroup->shows_kill(*kills)) return;
     read_pod_counter(pod, false, now);
-    read_cgroup(pod, member, *cgroup, Purpose::glance, now);
+    read_cgroup(pod, local, *cgroup, Purpose::glance, now);
     pod.sampler.container_counter(*cgroup, *kills, moment(now));  // it may have gone before that reading
   }
-  if (member != nullptr) report_kills(pod, *member, false);
+  if (local != nullptr) report_kills(pod, *local, false);
 }
 
 void Sampler::removed(const cgroups::Location& location, Instant now) {
   PodCgroups& pod = pods_[location.pod_uid];
   const std::string* container = pod.sampler.removed(location.container_id, now);
   close_unwanted(pod);
-  const Member* member = roster_.find(pod.pod_uid);
-  if (container != nullptr && member != nullptr && member->settings.resize.contains(*container))
-    listener_.watcher.container_ended(*member, *container);
+  const LocalPod* local = local_pods_.find(pod.pod_uid);
+  if (container != nullptr && local != nullptr && local->settings.resize.contains(*container))
+    listener_.watcher.container_ended(*local, *container);
 }
 
 void Sampler::sample_all() {
@@ -117,49 +117,48 @@ void Sampler::sample_all() {
   if (scans && tree_) apply(tree_->scan(), false);
   bool any_resizable = false;
   for (auto& [cgroup_uid, pod] : pods_) {
-    const Member* member = roster_.find(pod.pod_uid);
-    sample_pod(pod, member, now);
-    if (member == nullptr || member->settings.resize.empty()) continue;
+    const LocalPod* local = local_pods_.find(pod.pod_uid);
+    sample_pod(pod, local, now);
+    if (local == nullptr || local->settings.resize.empty()) continue;
     any_resizable = true;
-    listener_.watcher.decide(*member);
+    listener_.watcher.decide(*local);
   }
   std::erase_if(
       pods_, [&](const auto& entry) { return entry.second.pod_uid.empty() && entry.second.sampler.is_abandoned(now); });
   passes_.finish();
-  if (options_.resize && any_resizable && !glance_timer_.pending())
-    glance_timer_.after(kGlanceInterval, [this] { glance_at_endangered(); });
+  if (options_.resize && any_resizable && !near_limit_timer_.pending())
+    near_limit_timer_.after(kGlanceInterval, [this] { read_containers_near_limit(); });
 }
 
-void Sampler::sample_pod(PodCgroups& pod, const Member* member, Instant now) {
-  for (const sample::ContainerCgroup* cgroup :
-       pod.sampler.begin_pass(member != nullptr ? &member->pod : nullptr, now)) {
-    read_cgroup(pod, member, *cgroup, Purpose::sample, Clock::now());
+void Sampler::sample_pod(PodCgroups& pod, const LocalPod* local, Instant now) {
+  for (const sample::ContainerCgroup* cgroup : pod.sampler.begin_pass(local != nullptr ? &local->pod : nullptr, now)) {
+    read_cgroup(pod, local, *cgroup, Purpose::sample, Clock::now());
     if (cgroup->name && cgroup->readable) passes_.add(cgroup->window);
   }
   close_unwanted(pod);
-  if (member == nullptr) return;
+  if (local == nullptr) return;
   if (tree_ && !tree_->fully_watched()) read_pod_counter(pod, false, now);
   if (pod.sampler.awaits_stored_report())
-    pod.sampler.note_terminations(member->pod, listener_.was_reported, moment(Clock::now()));
-  report_kills(pod, *member, false);
+    pod.sampler.note_terminations(local->pod, listener_.was_reported, moment(Clock::now()));
+  report_kills(pod, *local, false);
 }
 
-void Sampler::glance_at_endangered() {
+void Sampler::read_containers_near_limit() {
   bool any_endangered = false;
   for (auto& [cgroup_uid, pod] : pods_) {
-    const Member* member = roster_.find(pod.pod_uid);
-    if (member == nullptr || member->settings.resize.empty()) continue;
+    const LocalPod* local = local_pods_.find(pod.pod_uid);
+    if (local == nullptr || local->settings.resize.empty()) continue;
     bool endangered = false;
     for (const sample::ContainerCgroup* cgroup : pod.sampler.running()) {
-      if (!pod.sampler.is_current(*cgroup) || !listener_.watcher.is_near_limit(*member, *cgroup->name)) continue;
-      read_cgroup(pod, member, *cgroup, Purpose::glance, Clock::now());
+      if (!pod.sampler.is_current(*cgroup) || !listener_.watcher.is_near_limit(*local, *cgroup->name)) continue;
+      read_cgroup(pod, local, *cgroup, Purpose::glance, Clock::now());
       endangered = any_endangered = true;
     }
     if (!endangered) continue;
-    report_kills(pod, *member, false);
-    listener_.watcher.decide(*member);
+    report_kills(pod, *local, false);
+    listener_.watcher.decide(*local);
   }
-  if (any_endangered) glance_timer_.after(kGlanceInterval, [this] { glance_at_endangered(); });
+  if (any_endangered) near_limit_timer_.after(kGlanceInterval, [this] { read_containers_near_limit(); });
 }
 
 cgroups::Cgroup* Sampler::open(PodCgroups& pod, const sample::ContainerCgroup& cgroup, Instant now) {
@@ -174,11 +173,11 @@ void Sampler::close_unwanted(PodCgroups& pod) {
   std::erase_if(pod.files, [&](const auto& entry) { return !pod.sampler.is_readable(entry.first); });
 }
 
-void Sampler::read_cgroup(PodCgroups& pod, const Member* member, const sample::ContainerCgroup& cgroup, Purpose purpose,
-                          Instant now) {
+void Sampler::read_cgroup(PodCgroups& pod, const LocalPod* local, const sample::ContainerCgroup& cgroup,
+                          Purpose purpose, Instant now) {
   cgroups::Cgroup* files = open(pod, cgroup, now);
   if (files == nullptr) return;
-  const bool is_watched = member != nullptr && cgroup.name && member->settings.resize.contains(*cgroup.name) &&
+  const bool is_watched = local != nullptr && cgroup.name && local->settings.resize.contains(*cgroup.name) &&
                           pod.sampler.is_current(cgroup);
   const bool skims = purpose == Purpose::sample && !is_watched && cgroup.may_skim(passes_.count());
   const auto usage = skims ? files->read_since(*cgroup.window.latest()) : files->read();
@@ -190,8 +189,8 @@ void Sampler::read_cgroup(PodCgroups& pod, const Member* member, const sample::C
   if (shows_kill) read_pod_counter(pod, false, now);
   const auto limit = shows_kill ? read_pod_limit(pod) : std::nullopt;
   const auto sample = pod.sampler.read(cgroup, *usage, limit, purpose, moment(now));
-  if (is_watched) listener_.watcher.container_read(*member, *cgroup.name, *usage, sample, now);
-  if (sample && member != nullptr) listener_.sample(*member, *cgroup.name, *sample);
+  if (is_watched) listener_.watcher.container_read(*local, *cgroup.name, *usage, sample, now);
+  if (sample && local != nullptr) listener_.sample(*local, *cgroup.name, *sample);
 }
 
 void Sampler::read_pod_counter(PodCgroups& pod, bool baseline, Instant now) {
@@ -205,35 +204,35 @@ std::optional<Bytes> Sampler::read_pod_limit(const PodCgroups& pod) const {
   return as_amount<Bytes>(cgroups::read_limit(tree_->hierarchy(), pod.sampler.path()));
 }
 
-void Sampler::name_cgroups(PodCgroups& pod, const Member& member) const {
-  for (const sample::NamedSample& waited : pod.sampler.name_cgroups(member.pod))
-    listener_.sample(member, waited.container, waited.sample);
+void Sampler::name_cgroups(PodCgroups& pod, const LocalPod& local) const {
+  for (const sample::NamedSample& waited : pod.sampler.name_cgroups(local.pod))
+    listener_.sample(local, waited.container, waited.sample);
 }
 
-void Sampler::report_kills(PodCgroups& pod, const Member& member, bool last_call) {
-  if (!member.resolved || !pod.sampler.has_kills()) return;
-  for (const auto& kill : pod.sampler.take_kills(member.pod, read_pod_limit(pod), last_call, moment(Clock::now())))
-    listener_.kill(member, kill);
+void Sampler::report_kills(PodCgroups& pod, const LocalPod& local, bool last_call) {
+  if (!local.resolved || !pod.sampler.has_kills()) return;
+  for (const auto& kill : pod.sampler.take_kills(local.pod, read_pod_limit(pod), last_call, moment(Clock::now())))
+    listener_.kill(local, kill);
 }
 
-void Sampler::each_window(const Member& member,
+void Sampler::each_window(const LocalPod& local,
                           const std::function<void(const std::string&, const sample::Window&)>& visit) const {
-  for (const sample::ContainerCgroup* cgroup : running(member)) visit(*cgroup->name, cgroup->window);
+  for (const sample::ContainerCgroup* cgroup : running(local)) visit(*cgroup->name, cgroup->window);
 }
 
-std::vector<const sample::ContainerCgroup*> Sampler::running(const Member& member) const {
-  const PodCgroups* pod = find_in(pods_, member.pod.cgroup_uid);
+std::vector<const sample::ContainerCgroup*> Sampler::running(const LocalPod& local) const {
+  const PodCgroups* pod = find_in(pods_, local.pod.cgroup_uid);
   if (pod == nullptr) return {};
   return pod->sampler.running();
 }
 
-std::optional<Bytes> Sampler::pod_limit(const Member& member) const {
-  const PodCgroups* pod = find_in(pods_, member.pod.cgroup_uid);
+std::optional<Bytes> Sampler::pod_limit(const LocalPod& local) const {
+  const PodCgroups* pod = find_in(pods_, local.pod.cgroup_uid);
   return pod == nullptr ? std::nullopt : read_pod_limit(*pod);
 }
 
-bool Sampler::has_vanished(const Member& member) const {
-  const PodCgroups* pod = find_in(pods_, member.pod.cgroup_uid);
+bool Sampler::has_vanished(const LocalPod& local) const {
+  const PodCgroups* pod = find_in(pods_, local.pod.cgroup_uid);
   return pod != nullptr && pod->sampler.has_vanished();
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/net/loop.h"
+#include "agent/node/local_pods.h"
 #include "agent/node/options.h"
-#include "agent/node/roster.h"
 #include "agent/sample/passes.h"
 #include "agent/sample/pod_sampler.h"
 #include "cgroups/cgroup.h"
@@ -15,39 +15,39 @@ class Sampler {
  public:
   // Follows the containers that may be resized, reading by reading.
   struct Watcher {
-    std::function<void(const Member&)> container_started;
-    std::function<void(const Member&, const std::string& container, const cgroups::Usage&,
+    std::function<void(const LocalPod&)> container_started;
+    std::function<void(const LocalPod&, const std::string& container, const cgroups::Usage&,
                        const std::optional<sample::Sample>&, Instant)>
         container_read;
-    std::function<void(const Member&, const std::string& container)> container_ended;
+    std::function<void(const LocalPod&, const std::string& container)> container_ended;
     // Whether the container is to be read between samples too.
-    std::function<bool(const Member&, const std::string& container)> is_near_limit;
+    std::function<bool(const LocalPod&, const std::string& container)> is_near_limit;
     // The pod has fresh readings, or a new container.
-    std::function<void(const Member&)> decide;
+    std::function<void(const LocalPod&)> decide;
   };
 
   // None of these may call pod_changed or pod_deleted.
   struct Listener {
-    std::function<void(const Member&, const std::string& container, const sample::Sample&)> sample;
-    std::function<void(const Member&, const sample::NamedKill&)> kill;
+    std::function<void(const LocalPod&, const std::string& container, const sample::Sample&)> sample;
+    std::function<void(const LocalPod&, const sample::NamedKill&)> kill;
     sample::WasReported was_reported;
     Watcher watcher;
   };
 
-  Sampler(net::Loop& loop, const Options& options, const Roster& roster, Listener listener);
+  Sampler(net::Loop& loop, const Options& options, const LocalPods& local_pods, Listener listener);
 
-  void pod_changed(const Member& member);
-  void pod_deleted(const Member& member);
+  void pod_changed(const LocalPod& local);
+  void pod_deleted(const LocalPod& local);
 
   // Each running container's window.
-  void each_window(const Member& member,
+  void each_window(const LocalPod& local,
                    const std::function<void(const std::string&, const sample::Window&)>& visit) const;
   // Their cgroups. If there is any, there is a hierarchy.
-  std::vector<const sample::ContainerCgroup*> running(const Member& member) const;
+  std::vector<const sample::ContainerCgroup*> running(const LocalPod& local) const;
   const cgroups::Hierarchy& hierarchy() const { return tree_->hierarchy(); }
-  std::optional<Bytes> pod_limit(const Member& member) const;
+  std::optional<Bytes> pod_limit(const LocalPod& local) const;
   // The pod had a cgroup, and has it no more.
-  bool has_vanished(const Member& member) const;
+  bool has_vanished(const LocalPod& local) const;
 
   int version() const { return tree_ ? tree_->hierarchy().version : 0; }
   // Of all containers, over about a minute.
@@ -70,27 +70,27 @@ class Sampler {
   void removed(const cgroups::Location& location, Instant now);
 
   void sample_all();
-  void sample_pod(PodCgroups& pod, const Member* member, Instant now);
-  void glance_at_endangered();
+  void sample_pod(PodCgroups& pod, const LocalPod* local, Instant now);
+  void read_containers_near_limit();
 
   cgroups::Cgroup* open(PodCgroups& pod, const sample::ContainerCgroup& cgroup, Instant now);
   static void close_unwanted(PodCgroups& pod);
-  void read_cgroup(PodCgroups& pod, const Member* member, const sample::ContainerCgroup& cgroup, Purpose purpose,
+  void read_cgroup(PodCgroups& pod, const LocalPod* local, const sample::ContainerCgroup& cgroup, Purpose purpose,
                    Instant now);
   void read_pod_counter(PodCgroups& pod, bool baseline, Instant now);
   std::optional<Bytes> read_pod_limit(const PodCgroups& pod) const;
 
-  void name_cgroups(PodCgroups& pod, const Member& member) const;
-  void report_kills(PodCgroups& pod, const Member& member, bool last_call);
+  void name_cgroups(PodCgroups& pod, const LocalPod& local) const;
+  void report_kills(PodCgroups& pod, const LocalPod& local, bool last_call);
   sample::Moment moment(Instant now) const { return {now, wall_now(), started_}; }
 
   const Options& options_;
-  const Roster& roster_;
+  const LocalPods& local_pods_;
   Listener listener_;
   const Instant started_ = Clock::now();
   std::optional<cgroups::Tree> tree_;
   std::optional<net::Readable> notifications_;
-  net::Timer sample_timer_, glance_timer_, notification_pause_;
+  net::Timer sample_timer_, near_limit_timer_, notification_pause_;
   std::map<std::string, PodCgroups> pods_;  // by the UID in the cgroup's name
   sample::Passes passes_;
 };

@@ -352,9 +352,8 @@ std::vector<HoldResult> decode_hold_results(std::string_view text) {
   return results;
 }
 
-void tell_arrangement(scaledown::Arrangement& arrangement, const std::string& node, const NodeView& view,
-                      size_t enough) {
-  std::vector<scaledown::Arrangement::Reading> readings;
+void update_planner(scaledown::Planner& planner, const std::string& node, const NodeView& view, size_t enough) {
+  std::vector<scaledown::Planner::Reading> readings;
   readings.reserve(view.views.size());
   for (const PodView& pod : view.views) {
     readings.push_back({.uid = pod.uid,
@@ -369,11 +368,10 @@ void tell_arrangement(scaledown::Arrangement& arrangement, const std::string& no
   const auto idle = static_cast<size_t>(
       std::count_if(readings.begin(), readings.end(), [](auto& each) { return each.fresh && each.truth == 0; }));
   const bool has_more = std::any_of(readings.begin(), readings.end(), [](auto& each) { return !each.fresh; });
-  arrangement.heard(node, view.zone, view.pods, readings, enough > 0 && idle >= enough && has_more);
+  planner.heard(node, view.zone, view.pods, readings, enough > 0 && idle >= enough && has_more);
 }
 
-void tell_arrangement(scaledown::Arrangement& arrangement, const PublishOrder& order,
-                      const std::vector<Publication>& results) {
+void update_planner(scaledown::Planner& planner, const PublishOrder& order, const std::vector<Publication>& results) {
   std::map<std::string_view, cost::Cost> costs;
   for (const Publication& result : results) {
     if (result.error.empty()) costs[result.uid] = result.cost;
@@ -382,7 +380,7 @@ void tell_arrangement(scaledown::Arrangement& arrangement, const PublishOrder& o
     for (const std::string& uid : as_mark ? order.victims : order.uids) {
       const auto found = costs.find(uid);
       const bool done = found != costs.end() && (!as_mark || found->second == order.mark);
-      arrangement.written(uid, as_mark, done ? std::optional(found->second) : std::nullopt);
+      planner.written(uid, as_mark, done ? std::optional(found->second) : std::nullopt);
     }
   }
 }

@@ -7,8 +7,8 @@
 
 #include "agent/base/result.h"
 #include "agent/cost/cost.h"
-#include "agent/scaledown/arrangement.h"
 #include "agent/scaledown/hold_order.h"
+#include "agent/scaledown/planner.h"
 #include "agent/settings/settings.h"
 
 namespace podcost::protocol {
@@ -149,10 +149,8 @@ Result<SignedOrder> decode_order(std::string_view route, std::string_view text);
 std::vector<Publication> decode_publications(std::string_view text);
 
 // For the gate and for `scale`.
-void tell_arrangement(scaledown::Arrangement& arrangement, const std::string& node, const NodeView& view,
-                      size_t enough = 0);
-void tell_arrangement(scaledown::Arrangement& arrangement, const PublishOrder& order,
-                      const std::vector<Publication>& results);
+void update_planner(scaledown::Planner& planner, const std::string& node, const NodeView& view, size_t enough = 0);
+void update_planner(scaledown::Planner& planner, const PublishOrder& order, const std::vector<Publication>& results);
 
 // The port that an agent's pod serves on.
 int agent_port(const model::Pod& agent);

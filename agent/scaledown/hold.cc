@@ -258,7 +258,7 @@ Verdict Hold::verdict(Instant probed_since, const Circumstances& now) const {
   if (work_.is_failing() && model::stopped_worker(now.pod, now.settings.port, work_.is_unreachable()) != nullptr)
     return Verdict::not_running;
   if (instant >= active_->ends) return Verdict::expired;
-  if (work_.is_failing() && work_.silent_for(active_->began, instant) >= terms_.failure_hold)
+  if (work_.is_failing() && work_.silent_for(active_->began, instant) >= terms_.cache_on_failure)
     return Verdict::unanswered;
   // Only an agent that has known the pod from its start can tell that it never served its port.
   if (work_.has_never_listened() && work_.probe_since(probed_since) != nullptr &&

@@ -19,8 +19,8 @@ class Hold {
  public:
   // The same for all of an agent's pods.
   struct Terms {
-    Duration failure_hold = 5min;  // how long a pod that does not answer is held
-    bool in_place_only = false;    // the agent may neither hand a pod over nor delete it
+    Duration cache_on_failure = 5min;  // how long a pod that does not answer is held
+    bool in_place_only = false;        // the agent may neither hand a pod over nor delete it
     WallTime agent_started;
   };
   struct Circumstances {

@@ -1,7 +1,7 @@
 sources = files(
-  'arrangement.cc',
-  'canvass.cc',
-  'cut.cc',
+  'planner.cc',
+  'idle_pod_search.cc',
+  'deletion_order.cc',
   'deletion_reviews.cc',
   'hold.cc',
   'hold_clock.cc',

@@ -47,7 +47,7 @@ class Chooser {
   }
 
  private:
-  using Rank = std::tuple<Standing, bool, cost::Cost, Certainty, bool, Reach, cost::Cost>;
+  using Rank = std::tuple<DeletionTier, bool, cost::Cost, Certainty, bool, Writability, cost::Cost>;
 
   cost::Cost truth(size_t i) const { return pods_[i].certainty == Certainty::unknown ? typical_ : pods_[i].truth; }
   Indexes::iterator cut() { return order_.begin() + static_cast<ptrdiff_t>(victims_); }
@@ -56,13 +56,13 @@ class Chooser {
   // Those that cannot be written go in the order that they show.
   Rank rank(size_t i) const {
     const Candidate& pod = pods_[i];
-    return {pod.standing,
+    return {pod.tier,
             !pod.draining,
             truth(i),
             pod.certainty,
             !pod.marked,
-            pod.reach,
-            pod.reach == Reach::prompt ? 0 : pod.published};
+            pod.writability,
+            pod.writability == Writability::prompt ? 0 : pod.published};
   }
 
   // Orders the pods whose equal ranks straddle the cut.
@@ -106,9 +106,9 @@ class Chooser {
   // The owner takes the victims if some threshold has them at or below it, and the others of their standing above. A
   // victim gets there by a mark, and a survivor by its true cost. Each pod's part depends on the threshold alone.
   Choice separate() {
-    const Standing standing = pods_[*cut()].standing;
-    const auto first = std::find_if(order_.begin(), cut(), [&](size_t i) { return pods_[i].standing == standing; });
-    const auto last = std::find_if(cut(), order_.end(), [&](size_t i) { return pods_[i].standing != standing; });
+    const DeletionTier tier = pods_[*cut()].tier;
+    const auto first = std::find_if(order_.begin(), cut(), [&](size_t i) { return pods_[i].tier == tier; });
+    const auto last = std::find_if(cut(), order_.end(), [&](size_t i) { return pods_[i].tier != tier; });
     if (first == cut()) return {};
     // Marks that stand on victims do not count, or each round of marks would be lower than the last.
     int64_t lowest = INT32_MAX;
@@ -129,11 +129,11 @@ class Chooser {
         const Candidate& pod = pods_[*i];
         const bool is_victim = i < cut();
         if (is_victim ? highest_shown(pod) <= threshold : lowest_shown(pod) > threshold) continue;
-        if (is_victim ? pod.reach == Reach::none : !can_correct(pod) || pod.truth <= threshold) {
+        if (is_victim ? pod.writability == Writability::none : !can_correct(pod) || pod.truth <= threshold) {
           ++price[0];
           continue;
         }
-        price[1] += pod.reach == Reach::slow ? 1 : 0;
+        price[1] += pod.writability == Writability::slow ? 1 : 0;
         ++price[2];
         (is_victim ? choice.to_mark : choice.to_correct).push_back(*i);
       }
@@ -150,7 +150,8 @@ class Chooser {
   void confine_chance(Choice& choice, Indexes::iterator first, Indexes::iterator last) {
     int64_t highest_stuck = INT64_MIN, lowest_staying = INT64_MAX;
     for (auto i = first; i != cut(); ++i) {
-      if (pods_[*i].reach == Reach::none) highest_stuck = std::max<int64_t>(highest_stuck, highest_shown(pods_[*i]));
+      if (pods_[*i].writability == Writability::none)
+        highest_stuck = std::max<int64_t>(highest_stuck, highest_shown(pods_[*i]));
     }
     std::set<size_t> planned(choice.to_mark.begin(), choice.to_mark.end());
     planned.insert(choice.to_correct.begin(), choice.to_correct.end());
@@ -162,14 +163,15 @@ class Chooser {
     }
     for (auto i = first; i != cut(); ++i) {
       const Candidate& pod = pods_[*i];
-      if (pod.reach != Reach::none && highest_shown(pod) >= lowest_staying && choice.mark < lowest_staying &&
-          !planned.contains(*i))
+      if (pod.writability != Writability::none && highest_shown(pod) >= lowest_staying &&
+          choice.mark < lowest_staying && !planned.contains(*i))
         choice.to_mark.push_back(*i);
     }
   }
 
   static bool can_correct(const Candidate& pod) {
-    return pod.reach == Reach::prompt && pod.certainty <= Certainty::stale && !pod.in_flight && !pod.draining;
+    return pod.writability == Writability::prompt && pod.certainty <= Certainty::stale && !pod.in_flight &&
+           !pod.draining;
   }
 
   // True costs leave a tie to Kubernetes, which can take far fewer writes than naming victims among equals.
@@ -177,10 +179,10 @@ class Chooser {
     const size_t writes = choice.attainable ? choice.to_mark.size() + choice.to_correct.size() : SIZE_MAX;
     std::vector<Replica> replicas;
     for (const Candidate& pod : pods_) {
-      const bool is_fixed = pod.reach == Reach::none && pod.truth == pod.published;
-      const bool has_not_started = pod.standing < Standing::unready;
+      const bool is_fixed = pod.writability == Writability::none && pod.truth == pod.published;
+      const bool has_not_started = pod.tier < DeletionTier::unready;
       if (!has_not_started && (pod.certainty != Certainty::fresh || (!is_fixed && !can_correct(pod)))) return;
-      replicas.push_back({pod.standing, pod.published, has_not_started ? pod.published : pod.truth});
+      replicas.push_back({pod.tier, pod.published, has_not_started ? pod.published : pod.truth});
     }
     auto fewer = corrections(replicas, victims_, writes);
     if (!fewer) return;
@@ -191,10 +193,8 @@ class Chooser {
 
   // Nothing is lost by not knowing a cost, as long as every victim that was chosen by its cost is known to be idle.
   bool is_well_founded() {
-    const Standing standing = pods_[*cut()].standing;
-    const auto is_in_question = [&](size_t i) {
-      return pods_[i].standing == standing && standing >= Standing::unready;
-    };
+    const DeletionTier tier = pods_[*cut()].tier;
+    const auto is_in_question = [&](size_t i) { return pods_[i].tier == tier && tier >= DeletionTier::unready; };
     const auto is_unknown = [&](size_t i) { return is_in_question(i) && pods_[i].certainty >= Certainty::guessed; };
     const auto may_be_busy = [&](size_t i) { return is_unknown(i) || (is_in_question(i) && truth(i) > 0); };
     return std::none_of(order_.begin(), order_.end(), is_unknown) || std::none_of(order_.begin(), cut(), may_be_busy);

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "agent/scaledown/cut.h"
+#include "agent/scaledown/deletion_order.h"
 #include "agent/settings/settings.h"
 
 namespace podcost::scaledown {
@@ -11,15 +11,15 @@ namespace podcost::scaledown {
 // Among equal costs, the one that is surest goes first.
 enum class Certainty { fresh, stale, guessed, unknown };
 // Whether the pod's cost can be written.
-enum class Reach { prompt, slow, none };
+enum class Writability { prompt, slow, none };
 
 struct Candidate {
-  Standing standing = Standing::ready;
+  DeletionTier tier = DeletionTier::ready;
   cost::Cost published = 0;
   std::optional<cost::Cost> in_flight;  // what a write that is on its way will publish
   cost::Cost truth = 0;                 // of no account where it is unknown
   Certainty certainty = Certainty::fresh;
-  Reach reach = Reach::prompt;
+  Writability writability = Writability::prompt;
   bool marked = false;
   bool draining = false;
   std::string node;

@@ -8,10 +8,10 @@
 
 #include <functional>
 
-#include "agent/scaledown/cut.h"
+#include "agent/scaledown/deletion_order.h"
 #include "tests/bench/cost_workloads.h"
 #include "tests/bench/fleet_file.h"
-#include "tests/unit/cost/publishing_node.h"
+#include "tests/unit/cost/simulated_node.h"
 
 namespace podcost::bench {
 namespace {
@@ -39,7 +39,7 @@ Fleet timer(const Fleet& truth, double seconds) {
 
 // All the pods are on one node, and start with nothing published.
 Fleet shipped(const Fleet& truth, const cost::Limits& limits) {
-  cost::PublishingNode node(truth.size(), limits);
+  cost::SimulatedNode node(truth.size(), limits);
   Fleet published = truth;
   for (int tick = 0; tick < kTicks; ++tick) {
     node.run(kStepSeconds * 1s, [&](size_t pod) { return truth[pod][tick]; });

@@ -16,7 +16,7 @@ constexpr Duration kPublishTimeout = 15s;
 // A call this soon after the same scale-down's is a retry. Its marks still stand, for ten seconds more at least.
 constexpr Duration kRepeatWindow = 10s;
 
-// As Arrangement::Conclusion.
+// As Planner::Conclusion.
 constexpr std::array<std::string_view, 4> kConclusions = {"in_order", "corrected", "unknown_costs", "write_failed"};
 
 // A Scale has no generation. The set of pods stands in for it, since that too changes with every scaling.
@@ -41,7 +41,7 @@ Gate::Gate(kube::Api& api, const Options& options, const PodCache& pods, const k
       policies_(policies),
       agents_(agents),
       savings_(savings),
-      misses_(api) {
+      miss_reporter_(api) {
   for (const char* decision :
        {"not_scale_down", "not_opted_in", "dry_run", "repeat", "rate_limited", "not_ready", "deadline"})
     decisions_[decision] = 0;
@@ -53,7 +53,7 @@ void Gate::review(const kube::Scaling& scaling, bool dry_run, const net::Task& a
     ++decisions_.at(decision);
     delays_.Observe(to_seconds(Clock::now() - began));
     admit();
-    misses_.tell_if_missed(workload, decision);
+    miss_reporter_.report_if_missed(workload, decision);
   };
   if (scaling.to <= 0 || scaling.to >= scaling.from) return counted("not_scale_down");
   if (dry_run) return counted("dry_run");
@@ -73,15 +73,15 @@ void Gate::decide(const kube::Scaling& scaling, const Admit& admit) {
     return;
   }
 
-  scaledown::Arrangement arrangement(options_.cost_annotation);
+  scaledown::Planner planner(options_.cost_annotation);
   for (const model::Pod* pod : pods)
-    arrangement.expect(*pod, settings::resolve(*pod, policies_.policy_for(*pod)).publishing());
-  if (arrangement.questions().empty()) return admit("not_opted_in");
+    planner.expect(*pod, settings::resolve(*pod, policies_.policy_for(*pod)).publishing());
+  if (planner.questions().empty()) return admit("not_opted_in");
   if (surplus(pods, scaling) == 0) return admit("in_order");
   if (!is_within_budget(scaling.owner_uid, now)) return admit("rate_limited");
 
   const auto open = recent_[key] = std::make_shared<ScaleDown>(loop_, scaling);
-  open->arrangement = std::move(arrangement);
+  open->planner = std::move(planner);
   open->callers.push_back(admit);
   open->due = now + options_.gate_deadline;
   open->deadline.at(open->due, [this, raw = open.get()] {
@@ -105,20 +105,19 @@ bool Gate::is_within_budget(const std::string& owner_uid, Instant now) {
 bool Gate::probe(const Shared& open, size_t victims) {
   if (!open->probes_due) return false;
   const Duration wait = std::max<Duration>(0s, *open->probes_due - Clock::now());
-  for (const auto& search : open->arrangement->next_searches(victims)) {
+  for (const auto& search : open->planner->next_searches(victims)) {
     const std::string& node = search.first;
     if (!agents_.is_up(node) || (wait == 0s && open->has_probed)) continue;
     ++open->outstanding;
     const protocol::ProbeOrder order{
-        .uids = open->arrangement->questions().at(node), .wait = wait, .enough = search.second};
+        .uids = open->planner->questions().at(node), .wait = wait, .enough = search.second};
     agents_.order(node, order, wait + kTravelTime, [this, open, search](const Agents::Reply& reply) {
-      if (!open->arrangement) return;
+      if (!open->planner) return;
       if (reply.timed_out) {
-        open->arrangement->found_slow(search.first);
+        open->planner->found_slow(search.first);
         open->slow_nodes.insert(search.first);
       } else {
-        protocol::tell_arrangement(*open->arrangement, search.first, protocol::decode_node_view(reply.body),
-                                   search.second);
+        protocol::update_planner(*open->planner, search.first, protocol::decode_node_view(reply.body), search.second);
       }
       --open->outstanding;
       advance(open);
@@ -137,12 +136,12 @@ void Gate::pods_changed(const std::string& owner_uid) {
 
 // Runs whenever something has changed, since pods can turn unready, or go, while the gate works.
 void Gate::advance(const Shared& open) {
-  if (!open->arrangement || open->outstanding > 0) return;
+  if (!open->planner || open->outstanding > 0) return;
   const auto pods = pods_.owned_by(open->scaling.owner_uid);
   if (probe(open, surplus(pods, open->scaling))) return;
-  const bool awaits_watch = open->arrangement->is_ahead_of(pods);
+  const bool awaits_watch = open->planner->is_ahead_of(pods);
   if (awaits_watch && open->must_settle && pods_.in_sync()) return;
-  const auto step = open->arrangement->next(pods, surplus(pods, open->scaling));
+  const auto step = open->planner->next(pods, surplus(pods, open->scaling));
   open->must_settle = open->must_settle || awaits_watch || !step.writes.empty();
   open->saved = step.saved;
   if (!step.writes.empty()) open->settle.cancel();
@@ -159,8 +158,8 @@ void Gate::publish(const Shared& open, const std::string& node, const protocol::
   ++open->outstanding;
   const auto conclude = [this, open, order,
                          awaited = std::make_shared<bool>(true)](const std::vector<protocol::Publication>& results) {
-    if (!std::exchange(*awaited, false) || !open->arrangement) return;
-    protocol::tell_arrangement(*open->arrangement, order, results);
+    if (!std::exchange(*awaited, false) || !open->planner) return;
+    protocol::update_planner(*open->planner, order, results);
     --open->outstanding;
     advance(open);
   };
@@ -177,7 +176,7 @@ void Gate::publish(const Shared& open, const std::string& node, const protocol::
 void Gate::finish(ScaleDown& open, std::string_view decision) {
   open.deadline.cancel();
   open.settle.cancel();
-  open.arrangement.reset();
+  open.planner.reset();
   const auto pods = pods_.owned_by(open.scaling.owner_uid);
   if (!pods.empty() && (decision == "in_order" || decision == "corrected")) savings_.by_gate(*pods.front(), open.saved);
   open.due = Clock::now();

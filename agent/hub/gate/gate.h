@@ -7,7 +7,7 @@
 #include "agent/base/bucket.h"
 #include "agent/base/exposition.h"
 #include "agent/hub/agents.h"
-#include "agent/hub/gate/misses.h"
+#include "agent/hub/gate/miss_reporter.h"
 #include "agent/hub/savings.h"
 #include "agent/kube/admission.h"
 #include "agent/kube/policies.h"
@@ -30,8 +30,8 @@ class Gate {
   struct ScaleDown {
     ScaleDown(net::Loop& loop, kube::Scaling asked) : scaling(std::move(asked)), deadline(loop), settle(loop) {}
     kube::Scaling scaling;
-    std::vector<Admit> callers;                         // empty once it is over
-    std::optional<scaledown::Arrangement> arrangement;  // likewise
+    std::vector<Admit> callers;                 // empty once it is over
+    std::optional<scaledown::Planner> planner;  // likewise
     std::set<std::string> slow_nodes;
     int outstanding = 0;  // requests to agents
     bool must_settle = false;
@@ -56,7 +56,7 @@ class Gate {
   const kube::Policies& policies_;
   Agents& agents_;
   Savings& savings_;
-  Misses misses_;
+  MissReporter miss_reporter_;
   std::map<std::string, Shared> recent_;     // by owner, generation and size
   std::multimap<std::string, Shared> open_;  // by owner
   std::map<std::string, Bucket> call_budgets_;

@@ -117,7 +117,7 @@ void Recommender::update(Autoscaler& autoscaler, Instant now) {
                  .now = now,
                  .resized = resized_in(pods)});
 
-  if (decision.event) tell(vpa, *decision.event);
+  if (decision.event) record_event(vpa, *decision.event);
   if (decision.write) write(adviser, *decision.write);
   autoscaler.history->save_if_due(decision.advice_changed, now);
 }
@@ -139,7 +139,7 @@ recommend::Adviser::Resized Recommender::resized_in(const std::vector<const mode
   return resized;
 }
 
-void Recommender::tell(const model::Vpa& vpa, const model::Event& event) {
+void Recommender::record_event(const model::Vpa& vpa, const model::Event& event) {
   const model::Subject subject{"autoscaling.k8s.io/v1", "VerticalPodAutoscaler", vpa.ns, vpa.name, vpa.uid};
   api_.send(lifetime_, kube::record(subject, event, "", wall_now()), [](const kube::Reply& reply) {
     if (!kube::is_recorded(reply)) log::complain("event", "cannot create an Event: " + reply.error);

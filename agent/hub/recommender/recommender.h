@@ -38,7 +38,7 @@ class Recommender {
   void run_slice();
   void update(Autoscaler& autoscaler, Instant now);
   recommend::Adviser::Resized resized_in(const std::vector<const model::Pod*>& pods) const;
-  void tell(const model::Vpa& vpa, const model::Event& event);
+  void record_event(const model::Vpa& vpa, const model::Event& event);
   void look_up_target(const model::Vpa& vpa);
   void write(const recommend::Adviser& adviser, const recommend::VpaStatus& status);
 

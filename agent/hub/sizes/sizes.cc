@@ -22,7 +22,7 @@ void Sizes::pod_changed(const model::Pod& pod) {
   if (pod.node.empty() || (store_ && !is_young(pod)) || !settings::mentions_resizing(pod, policies_.policy_for(pod)))
     return;
   if (!store_) start();
-  if (is_young(pod)) tell(pod, young_[pod.uid]);
+  if (is_young(pod)) send_needs(pod, young_[pod.uid]);
 }
 
 void Sizes::start() {
@@ -32,19 +32,19 @@ void Sizes::start() {
                    kube::Informer<sample::LessonsByWorkload>::Listener{
                        .changed = [this](const std::string& /*uid*/, const auto& lessons) { store_->merge(lessons); },
                        .deleted = [](const std::string& /*uid*/, const auto& /*last*/) {}});
-  timer_.every(kPassInterval, [this] { tell_all(); });
+  timer_.every(kPassInterval, [this] { send_all_needs(); });
 }
 
-void Sizes::tell_all() {
+void Sizes::send_all_needs() {
   for (auto entry = young_.begin(); entry != young_.end();) {
     const model::Pod* pod = pods_.find(entry->first);
     const bool stays = pod != nullptr && is_young(*pod);
-    if (stays) tell(*pod, entry->second);
+    if (stays) send_needs(*pod, entry->second);
     entry = stays ? std::next(entry) : young_.erase(entry);
   }
 }
 
-void Sizes::tell(const model::Pod& pod, YoungPod& young) {
+void Sizes::send_needs(const model::Pod& pod, YoungPod& young) {
   if (Clock::now() < young.not_before) return;
   protocol::SizeOrder order{.uids = {pod.uid}};
   bool is_news = false;
@@ -52,9 +52,9 @@ void Sizes::tell(const model::Pod& pod, YoungPod& young) {
     const Bytes need = store_->lessons().need_of(sample::lasting_workload(pod, container.name));
     if (need == 0 || container.sizes.memory.limit == 0) continue;
     order.needs[container.name] = need;
-    const Bytes* told = find_in(young.told, container.name);
-    is_news =
-        is_news || (resize::calls_for_more(need, container.sizes.memory.limit) && (told == nullptr || *told < need));
+    const Bytes* acknowledged = find_in(young.acknowledged, container.name);
+    is_news = is_news || (resize::calls_for_more(need, container.sizes.memory.limit) &&
+                          (acknowledged == nullptr || *acknowledged < need));
   }
   if (!is_news || !agents_.is_up(pod.node)) return;
   young.not_before = Instant::max();
@@ -63,7 +63,7 @@ void Sizes::tell(const model::Pod& pod, YoungPod& young) {
     if (same == nullptr) return;
     const auto results = protocol::decode_hold_results(reply.body);
     const bool confirmed = !results.empty() && results.front().answer.error.empty();
-    if (confirmed) same->told = needs;
+    if (confirmed) same->acknowledged = needs;
     same->not_before = confirmed ? kLongAgo : Clock::now() + same->backoff.next();
   });
 }

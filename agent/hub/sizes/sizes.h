@@ -15,15 +15,15 @@ class Sizes {
 
  private:
   struct YoungPod {
-    std::map<std::string, Bytes> told;  // what its agent has confirmed
+    std::map<std::string, Bytes> acknowledged;  // what its agent has confirmed
     Instant not_before = kLongAgo;
     // The first try can reach the agent before its own watch has shown the pod.
     kube::Backoff backoff{200ms, 30s};
   };
 
   void start();
-  void tell_all();
-  void tell(const model::Pod& pod, YoungPod& young);
+  void send_all_needs();
+  void send_needs(const model::Pod& pod, YoungPod& young);
 
   kube::Api& api_;
   const Options& options_;

@@ -11,23 +11,23 @@ model::Event numbered(size_t number) { return {"Resized", std::to_string(number)
 
 TEST(EventQueue, TheOldestIsForgottenFirst) {
   EventQueue queue;
-  for (size_t i = 0; i <= EventQueue::kRememberedPerPod; ++i) EXPECT_TRUE(queue.is_news(kTold, numbered(i)));
-  for (size_t i = 1; i <= EventQueue::kRememberedPerPod; ++i) EXPECT_FALSE(queue.is_news(kTold, numbered(i))) << i;
-  EXPECT_TRUE(queue.is_news(kTold, numbered(0)));
+  for (size_t i = 0; i <= EventQueue::kRememberedPerPod; ++i) EXPECT_TRUE(queue.is_new(kTold, numbered(i)));
+  for (size_t i = 1; i <= EventQueue::kRememberedPerPod; ++i) EXPECT_FALSE(queue.is_new(kTold, numbered(i))) << i;
+  EXPECT_TRUE(queue.is_new(kTold, numbered(0)));
 }
 
 TEST(EventQueue, TwoStandingConditionsAreToldOnceHoweverManyEventsComeBeforeAndBetween) {
   EventQueue queue;
-  int told = 0;
+  int seen = 0;
   for (size_t i = 0; i < 500; ++i) {
-    EXPECT_TRUE(queue.is_news(kTold, numbered(i)));
+    EXPECT_TRUE(queue.is_new(kTold, numbered(i)));
     if (i < 100) continue;
     for (const char* reason : {"HubMissing", "InvalidAnnotation"})
-      told += queue.is_news(kTold, {reason, "still"}) ? 1 : 0;
+      seen += queue.is_new(kTold, {reason, "still"}) ? 1 : 0;
   }
-  EXPECT_EQ(told, 2);
+  EXPECT_EQ(seen, 2);
   queue.forget(kTold.uid);
-  EXPECT_TRUE(queue.is_news(kTold, {"HubMissing", "still"}));
+  EXPECT_TRUE(queue.is_new(kTold, {"HubMissing", "still"}));
 }
 
 TEST(EventQueue, WhenItIsFullTheLoudestNamespaceLosesItsOldest) {
@@ -45,9 +45,9 @@ TEST(EventQueue, NoEventOfLostWorkIsDroppedAndTheQueueStaysBounded) {
     queue.add(kTold, {"DeletedWhileBusy", "lost"}, kNoon, kStart);
     queue.add(kTold, numbered(i), kNoon, kStart);
   }
-  int64_t told = 0;
-  for (const auto& [number, waiting] : queue.waiting()) told += 1 + waiting.others;
-  EXPECT_EQ(told, 1000);
+  int64_t seen = 0;
+  for (const auto& [number, waiting] : queue.waiting()) seen += 1 + waiting.others;
+  EXPECT_EQ(seen, 1000);
   EXPECT_EQ(queue.waiting().size(), EventQueue::kMaxWaiting);
   EXPECT_THAT(queue.waiting().begin()->second.whole_event().message, Says("So did 800 more pods"));
 }

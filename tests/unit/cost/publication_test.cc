@@ -3,14 +3,14 @@
 #include <random>
 
 #include "agent/kube/pod_store.h"
-#include "tests/unit/cost/publishing_node.h"
+#include "tests/unit/cost/simulated_node.h"
 #include "tests/unit/property.h"
 #include "tests/unit/support.h"
 
 namespace podcost::cost {
 namespace {
 
-using Lane = Publication::Lane;
+using WriteKind = Publication::WriteKind;
 using Outcome = Publication::Outcome;
 
 // One pod's Publication and PodStore, at the far end of an unreliable way to the API server. A step is a second.
@@ -32,7 +32,7 @@ class RemotePod {
     ++life_;
     store_ = {};
     seen_ = &store_.watched(stored, now);
-    publication.emplace(terms_, *seen_, wall(), now);
+    publication.emplace(config_, *seen_, wall(), now);
   }
   void mark(Cost mark) {
     publication->mark(mark, *seen_, wall(), now);
@@ -48,7 +48,7 @@ class RemotePod {
     for (const Instant end = now + time; now < end; now += 1s) {
       publication->measured(cost, *seen_, now);
       review();
-      if (publication->claim(*seen_, now)) send(Lane::routine);
+      if (publication->claim(*seen_, now)) send(WriteKind::routine);
       while (!agenda_.empty() && agenda_.begin()->first <= now) agenda_.extract(agenda_.begin()).mapped()();
     }
   }
@@ -56,16 +56,16 @@ class RemotePod {
   Instant now = kStart;
   model::Pod stored = running_pod();
   Cost cost = 0;
-  Publication::Duties duties;
+  Publication::Desired desired;
   std::optional<Publication> publication;
-  std::function<Fate(Lane)> fate = [](Lane /*lane*/) { return Fate{}; };
+  std::function<Fate(WriteKind)> fate = [](WriteKind /*kind*/) { return Fate{}; };
   Duration watch_lag{};
   int requests = 0;
 
  private:
   void review() {
-    publication->review(*seen_, duties, now);
-    if (publication->is_pressing(now)) send(Lane::pressing);
+    publication->review(*seen_, desired, now);
+    if (publication->is_immediate_due(now)) send(WriteKind::immediate);
   }
 
   void notify() {
@@ -77,26 +77,26 @@ class RemotePod {
     });
   }
 
-  void send(Lane lane) {
-    const model::PodPatch patch = publication->write(lane, *seen_, now);
+  void send(WriteKind kind) {
+    const model::PodPatch patch = publication->write(kind, *seen_, now);
     if (patch.empty()) return;
     ++requests;
-    const Fate its = fate(lane);
-    agenda_.emplace(now + its.arrives, [this, patch, lane, its, life = life_] {
+    const Fate its = fate(kind);
+    agenda_.emplace(now + its.arrives, [this, patch, kind, its, life = life_] {
       if (its.applied) {
         apply_patch(patch, stored);
         notify();
       }
-      agenda_.emplace(now + its.answered, [this, reply = stored, lane, its, life] {
+      agenda_.emplace(now + its.answered, [this, reply = stored, kind, its, life] {
         if (life != life_) return;
         if (its.outcome == Outcome::stored) store_.annotated(reply, now);
-        publication->finished(lane, its.outcome, now);
+        publication->finished(kind, its.outcome, now);
         review();
       });
     });
   }
 
-  Publication::Terms terms_;
+  Publication::Config config_;
   kube::PodStore store_;
   const model::Pod* seen_ = nullptr;
   std::multimap<Instant, std::function<void()>> agenda_;
@@ -107,7 +107,7 @@ class RemotePod {
 // Writes are slow and overtake each other. Some are lost on the way there, and some replies on the way back.
 void make_unreliable(RemotePod& pod, Instant until) {
   pod.watch_lag = pick(0, 3) * 1s;
-  pod.fate = [&pod, until, engine = std::minstd_rand(pick(1, 100000))](Lane /*lane*/) mutable {
+  pod.fate = [&pod, until, engine = std::minstd_rand(pick(1, 100000))](WriteKind /*kind*/) mutable {
     RemotePod::Fate fate{engine() % 3 * 1s, engine() % 2 * 1s};
     if (pod.now >= until || engine() % 2 == 0) return fate;
     fate.applied = engine() % 2 == 0;
@@ -120,11 +120,11 @@ RC_GTEST_PROP(Publication, AMarkThatNoDeletionFollowsIsGoneWithinThirtySeconds, 
   RemotePod pod;
   pod.cost = pick_from({0, 40});
   pod.run(10s);
-  pod.duties.continuous = pick(0, 1) == 0;
+  pod.desired.continuous = pick(0, 1) == 0;
   make_unreliable(pod, pod.now + 20s);
   if (pick(0, 1) == 1) {
-    pod.duties.protect = true;
-    pod.duties.state.protected_since = pod.wall();
+    pod.desired.protect = true;
+    pod.desired.state.protected_since = pod.wall();
   }
   pod.run(pick(1, 2) * 1s);
   pod.mark(-5);
@@ -142,8 +142,8 @@ RC_GTEST_PROP(Publication, AfterLostRepliesLateWatchesAndRestartsThePodComesRigh
   make_unreliable(pod, Instant::max());
   for (int64_t turns = pick(1, 8); turns > 0; --turns) {
     pod.cost = pick_from({0, 3, 900});
-    pod.duties.protect = pod.cost > 0;
-    pod.duties.state.protected_since = pod.cost > 0 ? std::optional(kNoon) : std::nullopt;
+    pod.desired.protect = pod.cost > 0;
+    pod.desired.state.protected_since = pod.cost > 0 ? std::optional(kNoon) : std::nullopt;
     pod.run(pick(1, 20) * 1s);
     if (pick(0, 3) == 0) pod.mark(-5);
     if (pick(0, 3) == 0) pod.restart();
@@ -152,7 +152,7 @@ RC_GTEST_PROP(Publication, AfterLostRepliesLateWatchesAndRestartsThePodComesRigh
   pod.run(20min);
   RC_ASSERT(pod.stored_cost() == pod.cost);
   RC_ASSERT(pod.stored.is_protected() == (pod.cost > 0));
-  RC_ASSERT(pod.stored.state == pod.duties.state);
+  RC_ASSERT(pod.stored.state == pod.desired.state);
   const int requests = pod.requests;
   pod.restart();
   pod.run(1min);
@@ -161,7 +161,7 @@ RC_GTEST_PROP(Publication, AfterLostRepliesLateWatchesAndRestartsThePodComesRigh
 
 TEST(Publication, AMarkStandsForItsLifetimeAlsoAcrossARestart) {
   RemotePod pod;
-  pod.duties.continuous = false;
+  pod.desired.continuous = false;
   pod.mark(-1);
   pod.run(10s);
   pod.restart();
@@ -175,13 +175,13 @@ TEST(Publication, AMarkStandsForItsLifetimeAlsoAcrossARestart) {
 TEST(Publication, AMarkLastsAsLongAsTheHold) {
   RemotePod pod;
   pod.cost = 9;
-  pod.duties.state.hold = model::Hold{kNoon};
+  pod.desired.state.hold = model::Hold{kNoon};
   pod.mark(-1);
   pod.run(5min);
   pod.restart();
   pod.run(5min);
   EXPECT_EQ(pod.stored_cost(), -1);
-  pod.duties.state.hold.reset();
+  pod.desired.state.hold.reset();
   pod.run(1s);
   EXPECT_EQ(pod.stored_cost(), 9);
   EXPECT_EQ(pod.stored.state, model::State{});
@@ -189,9 +189,9 @@ TEST(Publication, AMarkLastsAsLongAsTheHold) {
 
 TEST(Publication, AMarkWhoseReplyWasLostIsTakenBackThoughASlowerWriteErasedItsRecord) {
   RemotePod pod;
-  pod.duties = {.continuous = false, .protect = true, .state = {kNoon}};
-  pod.fate = [&](Lane lane) {
-    if (lane == Lane::routine) return RemotePod::Fate{.arrives = 2s, .answered = 2s};
+  pod.desired = {.continuous = false, .protect = true, .state = {kNoon}};
+  pod.fate = [&](WriteKind kind) {
+    if (kind == WriteKind::routine) return RemotePod::Fate{.arrives = 2s, .answered = 2s};
     return RemotePod::Fate{.outcome = pod.requests == 2 ? Outcome::unclear : Outcome::stored};
   };
   pod.watch_lag = 3s;
@@ -219,16 +219,16 @@ TEST(Publication, ALateWatchCausesNoSecondWrite) {
 TEST(Publication, AnOutageCostsThePodNoneOfItsBudget) {
   RemotePod pod;
   pod.cost = 5;
-  pod.fate = [](Lane /*lane*/) { return RemotePod::Fate{.applied = false, .outcome = Outcome::unclear}; };
+  pod.fate = [](WriteKind /*kind*/) { return RemotePod::Fate{.applied = false, .outcome = Outcome::unclear}; };
   pod.run(30s);
-  pod.fate = [](Lane /*lane*/) { return RemotePod::Fate{}; };
+  pod.fate = [](WriteKind /*kind*/) { return RemotePod::Fate{}; };
   pod.run(1s);
   EXPECT_EQ(pod.stored_cost(), 5);
 }
 
 TEST(Publication, WritesWhoseRepliesAreLostStillCountAgainstTheBudget) {
   RemotePod pod;
-  pod.fate = [](Lane /*lane*/) { return RemotePod::Fate{.outcome = Outcome::unclear}; };
+  pod.fate = [](WriteKind /*kind*/) { return RemotePod::Fate{.outcome = Outcome::unclear}; };
   for (int i = 0; i < 20; ++i) {
     pod.cost = i % 2 == 0 ? 100 : 0;
     pod.run(10s);
@@ -239,7 +239,7 @@ TEST(Publication, WritesWhoseRepliesAreLostStillCountAgainstTheBudget) {
 TEST(Publication, RefusalsAreTriedAgainLessAndLessOften) {
   RemotePod pod;
   pod.cost = 5;
-  pod.fate = [](Lane /*lane*/) { return RemotePod::Fate{.applied = false, .outcome = Outcome::refused}; };
+  pod.fate = [](WriteKind /*kind*/) { return RemotePod::Fate{.applied = false, .outcome = Outcome::refused}; };
   pod.run(10min);
   EXPECT_EQ(pod.requests, 6);
 }

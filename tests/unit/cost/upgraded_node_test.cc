@@ -2,7 +2,7 @@
 #include <random>
 
 #include "agent/cost/protection.h"
-#include "tests/unit/cost/publishing_node.h"
+#include "tests/unit/cost/simulated_node.h"
 #include "tests/unit/support.h"
 
 namespace podcost::cost {
@@ -23,7 +23,7 @@ class UpgradedNode {
   Delays run() {
     for (int second = 0; second < 1800; ++second, node_.now += 1s) {
       for (size_t i = second % 5; i < node_.pods.size(); i += 5) probe(i, second);
-      for (auto& pod : node_.pods) pod.publication->review(pod.object, pod.duties, node_.now);
+      for (auto& pod : node_.pods) pod.publication->review(pod.object, pod.desired, node_.now);
       resize(second);
       // One container is killed again and again, so NodeUsage is written as often as it can be.
       std::vector<Write> report;
@@ -56,8 +56,8 @@ class UpgradedNode {
     delays_.turns += worker.cost == 0 && second >= worker.begins ? 1 : 0;
     worker.cost = std::max(0, second - worker.begins + 1);
     worker.protection.observe(worker.cost > 0, 1min, node_.wall(), node_.now);
-    pod.duties.protect = worker.protection.wanted(6h, node_.now);
-    pod.duties.state.protected_since = worker.protection.since();
+    pod.desired.protect = worker.protection.wanted(6h, node_.now);
+    pod.desired.state.protected_since = worker.protection.since();
     node_.measure(pod, worker.cost);
   }
 
@@ -83,7 +83,7 @@ class UpgradedNode {
       delays_.event = std::max(delays_.event, node_.now - waiting.claim.since);
   }
 
-  PublishingNode node_;
+  SimulatedNode node_;
   std::minstd_rand engine_;
   std::array<Worker, kWorkers> workers_;
   int report_at_ = 0;

@@ -1,8 +1,8 @@
 #include "agent/cost/valuation.h"
 
-#include "agent/cost/departure.h"
-#include "agent/cost/tally.h"
-#include "tests/unit/cost/publishing_node.h"
+#include "agent/cost/pod_end_tracker.h"
+#include "agent/cost/workload_counters.h"
+#include "tests/unit/cost/simulated_node.h"
 #include "tests/unit/property.h"
 #include "tests/unit/support.h"
 
@@ -17,7 +17,7 @@ struct ValuedPod {
     restart();
   }
   WallTime wall() const { return kNoon + std::chrono::floor<std::chrono::seconds>(now - kStart); }
-  void restart() { valuation.emplace(terms, pod, wall(), now); }
+  void restart() { valuation.emplace(config, pod, wall(), now); }
   // With no value, the probe gets no reply.
   void poll(Duration after, std::optional<double> value) {
     now += after;
@@ -28,7 +28,7 @@ struct ValuedPod {
   bool is_protected() const { return valuation->protection().wanted(settings.protect_for, now); }
 
   Instant now = kStart;
-  Valuation::Terms terms;
+  Valuation::Config config;
   model::Pod pod = running_pod();
   settings::Settings settings;
   std::optional<Valuation> valuation;
@@ -46,10 +46,10 @@ RC_GTEST_PROP(Valuation, ACostAndItsMetricOutliveLostRepliesForTheHoldAndNoLonge
     valued.poll(pick_from({5s, 60s, 200s}), answers ? std::optional<double>(last) : std::nullopt);
     if (answers) answered = valued.now;
     silent_since = answers ? std::nullopt : std::optional(silent_since.value_or(valued.now));
-    const bool held = valued.now - silent_since.value_or(valued.now) < valued.terms.failure_hold;
+    const bool held = valued.now - silent_since.value_or(valued.now) < valued.config.cache_on_failure;
     RC_ASSERT(valued.valuation->cost().value() == (held ? last : 0));
     RC_ASSERT(valued.valuation->is_known(valued.settings, valued.now) == held);
-    RC_ASSERT(valued.valuation->metrics().contains("cost") == (valued.now - answered < valued.terms.failure_hold));
+    RC_ASSERT(valued.valuation->metrics().contains("cost") == (valued.now - answered < valued.config.cache_on_failure));
     if (held && last > 0) RC_ASSERT(valued.is_protected());
   }
 }
@@ -87,7 +87,7 @@ using Cause = model::PodEnd::Cause;
 model::PodEnd end_of(ValuedPod& valued, std::optional<double> before, const std::vector<std::optional<double>>& after) {
   valued.poll(0s, before);
   valued.pod.deleting = true;
-  Departure departure(valued.pod, valued.settings, *valued.valuation, valued.wall(), valued.now);
+  PodEndTracker departure(valued.pod, valued.settings, *valued.valuation, valued.wall(), valued.now);
   for (const auto& value : after) {
     valued.poll(1s, value);
     departure.probed(valued.settings, *valued.valuation, valued.now);
@@ -95,7 +95,7 @@ model::PodEnd end_of(ValuedPod& valued, std::optional<double> before, const std:
   return departure.conclude(valued.pod);
 }
 
-TEST(Departure, WhatIsLostIsWhatThePodLastHad) {
+TEST(PodEndTracker, WhatIsLostIsWhatThePodLastHad) {
   struct Case {
     std::optional<double> before;
     std::vector<std::optional<double>> after;
@@ -116,7 +116,7 @@ TEST(Departure, WhatIsLostIsWhatThePodLastHad) {
   }
 }
 
-TEST(Departure, ABusyPodThatTakesItsTimeAndExitsWellIsNotCountedAsLost) {
+TEST(PodEndTracker, ABusyPodThatTakesItsTimeAndExitsWellIsNotCountedAsLost) {
   for (const auto& [seconds, succeeded, state] :
        {std::tuple(1s, true, State::busy), std::tuple(20s, true, State::unknown),
         std::tuple(20s, false, State::busy)}) {
@@ -126,14 +126,14 @@ TEST(Departure, ABusyPodThatTakesItsTimeAndExitsWellIsNotCountedAsLost) {
   }
 }
 
-TEST(Departure, ADefaultCostSaysNothingOfWork) {
+TEST(PodEndTracker, ADefaultCostSaysNothingOfWork) {
   ValuedPod valued;
   valued.settings.default_cost = 100;
   EXPECT_EQ(end_of(valued, std::nullopt, {}).state, State::unknown);
 }
 
-TEST(Tally, AWorkloadsCountsExistFromItsFirstPodUntilAWhileAfterItsLastAndAreBounded) {
-  Tally<int> tally(2min);
+TEST(WorkloadCounters, AWorkloadsCountsExistFromItsFirstPodUntilAWhileAfterItsLastAndAreBounded) {
+  WorkloadCounters<int> tally(2min);
   model::Pod pod = running_pod();
   const auto none = [](const std::string& /*id*/) { return false; };
   tally.join("a", pod);
@@ -149,7 +149,7 @@ TEST(Tally, AWorkloadsCountsExistFromItsFirstPodUntilAWhileAfterItsLastAndAreBou
     ++tally.join(pod.owner.name, pod);
   }
   tally.sweep(none, kStart);
-  EXPECT_EQ(tally.entries().size(), Tally<int>::kMaxLingering);
+  EXPECT_EQ(tally.entries().size(), WorkloadCounters<int>::kMaxLingering);
 }
 
 }  // namespace

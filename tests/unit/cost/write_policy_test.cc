@@ -1,6 +1,6 @@
 #include <random>
 
-#include "tests/unit/cost/publishing_node.h"
+#include "tests/unit/cost/simulated_node.h"
 #include "tests/unit/property.h"
 #include "tests/unit/support.h"
 
@@ -8,7 +8,7 @@ namespace podcost::cost {
 namespace {
 
 // Stretches of idleness, plateaus, noise, ramps and flapping, at any scale.
-void run_any_costs(PublishingNode& node) {
+void run_any_costs(SimulatedNode& node) {
   std::minstd_rand engine(pick(1, 1000));
   for (int64_t stretch = pick(0, 5); stretch > 0; --stretch) {
     const int64_t level = pick_from({0, 1, 7, 1000, -50, INT32_MAX, INT32_MIN});
@@ -35,7 +35,7 @@ bool keeps_to(const std::vector<Instant>& writes, Duration interval, int burst) 
 
 RC_GTEST_PROP(WritePolicy, NoSequenceOfCostsExceedsABudget, ()) {
   const Limits limits = pick_from({Limits{}, Limits{.node = {1min, 5}, .node_start = 3}});
-  PublishingNode node(pick(1, 6), limits);
+  SimulatedNode node(pick(1, 6), limits);
   run_any_costs(node);
   for (const auto& pod : node.pods) RC_ASSERT(keeps_to(pod.writes, 4min, 4));
   RC_ASSERT(keeps_to(node.writes, limits.node.interval, limits.node.burst));
@@ -45,7 +45,7 @@ RC_GTEST_PROP(WritePolicy, NoSequenceOfCostsExceedsABudget, ()) {
 }
 
 RC_GTEST_PROP(WritePolicy, EveryLastingChangeIsPublishedInTheEnd, ()) {
-  PublishingNode node(1);
+  SimulatedNode node(1);
   run_any_costs(node);
   const Cost nearly_the_same = to_cost(node.pods[0].published() + 1.0, 1);
   const Cost lasting = pick_from({0, 1, nearly_the_same, -3, 999, INT32_MAX});
@@ -54,7 +54,7 @@ RC_GTEST_PROP(WritePolicy, EveryLastingChangeIsPublishedInTheEnd, ()) {
 }
 
 RC_GTEST_PROP(WritePolicy, WithAWriteInHandIdleToBusyIsPublishedByTheProbeThatShowsIt, ()) {
-  PublishingNode node(1);
+  SimulatedNode node(1);
   run_any_costs(node);
   const auto& pod = node.pods[0];
   for (int i = 0; i < 2000 && pod.published() != 0; ++i) node.run(5s, 0);
@@ -65,7 +65,7 @@ RC_GTEST_PROP(WritePolicy, WithAWriteInHandIdleToBusyIsPublishedByTheProbeThatSh
 }
 
 TEST(WritePolicy, ARestartedAgentWritesNothingThatIsNearEnough) {
-  PublishingNode node(3);
+  SimulatedNode node(3);
   for (auto& pod : node.pods) pod.preset(1000);
   node.restart();
   std::minstd_rand engine(1);
@@ -76,7 +76,7 @@ TEST(WritePolicy, ARestartedAgentWritesNothingThatIsNearEnough) {
 }
 
 TEST(WritePolicy, NoiseCostsAtMostAWriteAnHourAndAShiftBeneathItIsFollowed) {
-  PublishingNode node(1);
+  SimulatedNode node(1);
   std::minstd_rand engine(1);
   node.run(6h, [&](size_t /*pod*/) { return 90 + static_cast<Cost>(engine() % 21); });
   EXPECT_LE(node.writes.size(), 6U);
@@ -85,7 +85,7 @@ TEST(WritePolicy, NoiseCostsAtMostAWriteAnHourAndAShiftBeneathItIsFollowed) {
 }
 
 TEST(WritePolicy, OnACrowdedNodeNoPodStarves) {
-  PublishingNode node(120);
+  SimulatedNode node(120);
   node.pods[0].preset(100);
   node.restart();
   node.run(1h, [&](size_t pod) { return pod == 0 ? 130 : (node.now - kStart) / 1min % 2 == 0 ? 1000 : 0; });
@@ -95,7 +95,7 @@ TEST(WritePolicy, OnACrowdedNodeNoPodStarves) {
 }
 
 TEST(WritePolicy, ALevelThatWandersByAFewPercentIsFollowed) {
-  PublishingNode node(1);
+  SimulatedNode node(1);
   std::minstd_rand engine(1);
   Cost level = 1000;
   double off = 0;
@@ -109,7 +109,7 @@ TEST(WritePolicy, ALevelThatWandersByAFewPercentIsFollowed) {
 }
 
 TEST(WritePolicy, APodThatIsShortOfWritesSpendsThemOnItsLongJobs) {
-  PublishingNode node(1);
+  SimulatedNode node(1);
   const auto job = [&](int seconds) {
     for (int age = 5; age <= seconds; age += 5) node.run(5s, age);
     const Cost at_its_end = node.pods[0].published();
@@ -186,10 +186,9 @@ RC_GTEST_PROP(NodeBudget, WhenItIsShortNamespacesTakeTurnsHoweverLoudOneIs, ()) 
   NodeBudget budget({.node_start = 0}, kStart);
   std::map<std::string, int> turns;
   for (int i = 1; i <= 40; ++i) {
-    if (const auto granted = budget.grant(claims, 0, kStart + i * Limits{}.node.interval))
-      ++turns[claims[*granted].lane];
+    if (const auto granted = budget.grant(claims, 0, kStart + i * Limits{}.node.interval)) ++turns[claims[*granted].ns];
   }
-  for (const Claim& claim : claims) RC_ASSERT(turns[claim.lane] >= 36 / namespaces);
+  for (const Claim& claim : claims) RC_ASSERT(turns[claim.ns] >= 36 / namespaces);
 }
 
 }  // namespace

@@ -14,30 +14,30 @@ using model::kDoNotDisruptKey;
 
 class Untracked : public testing::Test {
  protected:
-  void restart() { publication.emplace(terms, pod(), kNoon, now); }
+  void restart() { publication.emplace(config, pod(), kNoon, now); }
   model::Pod pod() const { return decode_pod({{"metadata", {{"annotations", annotations}}}}, kDeletionCostKey); }
 
   // Returns the number of writes.
-  int run(cost::Cost cost, const Publication::Duties& duties = {}) {
+  int run(cost::Cost cost, const Publication::Desired& desired = {}) {
     if (!publication) restart();
     int writes = 0;
     for (const Instant end = now + 20min; now < end; now += 5s) {
       publication->measured(cost, pod(), now);
-      publication->review(pod(), duties, now);
+      publication->review(pod(), desired, now);
       if (!publication->claim(pod(), now)) continue;
-      for (const auto& [key, value] : annotations_in(publication->write(Publication::Lane::routine, pod(), now))) {
+      for (const auto& [key, value] : annotations_in(publication->write(Publication::WriteKind::routine, pod(), now))) {
         annotations.erase(key);
         if (value) annotations[key] = *value;
       }
-      publication->finished(Publication::Lane::routine, Publication::Outcome::stored, now);
+      publication->finished(Publication::WriteKind::routine, Publication::Outcome::stored, now);
       ++writes;
     }
     return writes;
   }
 
-  static Publication::Duties protecting() { return {.protect = true, .state = {kNoon}}; }
+  static Publication::Desired protecting() { return {.protect = true, .state = {kNoon}}; }
 
-  Publication::Terms terms;
+  Publication::Config config;
   Instant now = kStart;
   StringMap annotations;
   std::optional<Publication> publication;

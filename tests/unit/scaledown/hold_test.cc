@@ -64,7 +64,7 @@ struct HeldPod {
     return ending;
   }
 
-  Hold::Terms terms{.failure_hold = 1min, .agent_started = kNoon};
+  Hold::Terms terms{.cache_on_failure = 1min, .agent_started = kNoon};
   model::Pod pod = running_pod();
   std::optional<model::Policy> policy;
   settings::Settings settings;

@@ -1,6 +1,6 @@
 unit_sources += files(
-  'arrangement_test.cc',
-  'cut_test.cc',
+  'planner_test.cc',
+  'deletion_order_test.cc',
   'hold_test.cc',
   'hold_simulation_test.cc',
   'simulation.cc',

@@ -159,7 +159,7 @@ struct Cluster::Agent : std::enable_shared_from_this<Agent> {
 
   Hold::Circumstances circumstances(const Known& each) const {
     return {each.pod, each.settings, cluster.moment(), !cluster.api_is_up() && cluster.outage_is_noticed_,
-            each.publication.is_pressing_refused()};
+            each.publication.is_immediate_refused()};
   }
 
   void watched(const model::Pod& changed) {
@@ -257,7 +257,7 @@ struct Cluster::Agent : std::enable_shared_from_this<Agent> {
   }
 
   void write(Known& each) {
-    using Lane = cost::Publication::Lane;
+    using WriteKind = cost::Publication::WriteKind;
     using Outcome = cost::Publication::Outcome;
     Hold::Record record = each.hold->record();
     each.publication.review(each.pod,
@@ -265,16 +265,16 @@ struct Cluster::Agent : std::enable_shared_from_this<Agent> {
                              .state = {.hold = record.hold, .paused = record.paused, .claim = record.claim},
                              .hand_over = record.hand_over},
                             cluster.now_);
-    const Lane lane = each.publication.is_pressing(cluster.now_) ? Lane::pressing : Lane::routine;
-    if (lane == Lane::routine && !each.publication.claim(each.pod, cluster.now_)) return;
-    const model::PodPatch patch = each.publication.write(lane, each.pod, cluster.now_);
+    const WriteKind kind = each.publication.is_immediate_due(cluster.now_) ? WriteKind::immediate : WriteKind::routine;
+    if (kind == WriteKind::routine && !each.publication.claim(each.pod, cluster.now_)) return;
+    const model::PodPatch patch = each.publication.write(kind, each.pod, cluster.now_);
     if (patch.empty()) return;
     request(
         each.pod.uid, [&around = cluster, uid = each.pod.uid, patch] { return around.apply(uid, patch); },
-        [this, lane](Known& same, std::optional<bool> outcome, const model::Pod& reply) {
+        [this, kind](Known& same, std::optional<bool> outcome, const model::Pod& reply) {
           if (outcome == true) store.annotated(reply, cluster.now_);
           if (outcome == false) same.hold->hand_over_was_refused();
-          same.publication.finished(lane,
+          same.publication.finished(kind,
                                     !outcome   ? Outcome::unclear
                                     : *outcome ? Outcome::stored
                                                : Outcome::hand_over_refused,
@@ -285,7 +285,7 @@ struct Cluster::Agent : std::enable_shared_from_this<Agent> {
 
   Cluster& cluster;
   const Hold::Terms terms;
-  const cost::Publication::Terms write_terms;
+  const cost::Publication::Config write_terms;
   kube::PodStore store;
   std::map<std::string, Known> known;
   std::shared_ptr<Watch> watch;

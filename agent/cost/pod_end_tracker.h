@@ -6,10 +6,10 @@
 
 namespace podcost::cost {
 
-class Departure {
+class PodEndTracker {
  public:
-  Departure(const model::Pod& pod, const settings::Settings& settings, const Valuation& valuation, WallTime wall,
-            Instant now);
+  PodEndTracker(const model::Pod& pod, const settings::Settings& settings, const Valuation& valuation, WallTime wall,
+                Instant now);
 
   void probed(const settings::Settings& settings, const Valuation& valuation, Instant now);
   // Once its containers have ended, or it has gone.

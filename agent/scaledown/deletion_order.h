@@ -10,12 +10,12 @@
 namespace podcost::scaledown {
 
 // A ReplicaSet deletes lower standings first, whatever their cost.
-enum class Standing { unscheduled, pending, unknown, unready, ready };
+enum class DeletionTier { unscheduled, pending, unknown, unready, ready };
 
-Standing standing_of(const model::Pod& pod);
+DeletionTier deletion_tier_of(const model::Pod& pod);
 
 struct Replica {
-  Standing standing = Standing::ready;
+  DeletionTier tier = DeletionTier::ready;
   cost::Cost published = 0;
   cost::Cost truth = 0;  // equal to `published` where it is unknown, or cannot be written
 };

@@ -1,27 +1,27 @@
-#include "agent/scaledown/arrangement.h"
+#include "agent/scaledown/planner.h"
 
 #include <numeric>
 
-#include "agent/scaledown/canvass.h"
+#include "agent/scaledown/idle_pod_search.h"
 #include "tests/unit/property.h"
 #include "tests/unit/scaledown/siblings.h"
 
 namespace podcost::scaledown {
 namespace {
 
-using Conclusion = Arrangement::Conclusion;
+using Conclusion = Planner::Conclusion;
 using settings::TieBreak;
 using testing::ElementsAre;
 using testing::UnorderedElementsAre;
 
-// Pods, their true costs and their agents, around the shipped Arrangement.
+// Pods, their true costs and their agents, around the shipped Planner.
 struct Cluster {
   Cluster(std::vector<cost::Cost> costs, size_t nodes) : truth(std::move(costs)), pods(siblings(truth.size(), nodes)) {}
 
   void hear() {
-    std::map<std::string, std::vector<Arrangement::Reading>> readings;
+    std::map<std::string, std::vector<Planner::Reading>> readings;
     for (size_t i = 0; i < pods.size(); ++i) {
-      arrangement.expect(pods[i], settings::Publishing{.on_scale_down = true, .tie_break = tie_break});
+      planner.expect(pods[i], settings::Publishing{.on_scale_down = true, .tie_break = tie_break});
       readings[pods[i].node].push_back({.uid = pods[i].uid,
                                         .published = pods[i].cost(kCostKey),
                                         .truth = truth[i],
@@ -30,15 +30,15 @@ struct Cluster {
     }
     for (const auto& [node, its] : readings) {
       if (!silent.contains(node))
-        arrangement.heard(node, value_of(zones, node), static_cast<int>(its.size()) + others[node], its);
+        planner.heard(node, value_of(zones, node), static_cast<int>(its.size()) + others[node], its);
     }
   }
 
   void write(const std::string& uid, std::optional<cost::Cost> mark) {
     const size_t i = std::stoul(uid);
-    if (unwritable.contains(uid)) return arrangement.written(uid, mark.has_value(), std::nullopt);
+    if (unwritable.contains(uid)) return planner.written(uid, mark.has_value(), std::nullopt);
     ++writes;
-    arrangement.written(uid, mark.has_value(), mark.value_or(truth[i]));
+    planner.written(uid, mark.has_value(), mark.value_or(truth[i]));
     landed[i] = mark.value_or(truth[i]);
   }
 
@@ -46,8 +46,8 @@ struct Cluster {
   // takes.
   std::vector<cost::Cost> scale_down(size_t victims) {
     hear();
-    Arrangement::Step step;
-    for (size_t round = 0; !(step = arrangement.next(pointers_to(pods), victims)).writes.empty(); ++round) {
+    Planner::Step step;
+    for (size_t round = 0; !(step = planner.next(pointers_to(pods), victims)).writes.empty(); ++round) {
       if (round > pods.size()) throw std::logic_error("it does not come to an end");
       for (const auto& [node, its] : step.writes) {
         for (const std::string& uid : its.marks) write(uid, step.mark);
@@ -55,13 +55,13 @@ struct Cluster {
       }
     }
     conclusion = step.conclusion;
-    was_ahead = arrangement.is_ahead_of(pointers_to(pods));
+    was_ahead = planner.is_ahead_of(pointers_to(pods));
     for (const auto& [i, cost] : landed) set_cost(pods[i], cost);
     // Among equal costs the owner takes the worst that it can.
     std::vector<size_t> order(pods.size());
     std::iota(order.begin(), order.end(), 0);
     const auto rank = [&](size_t i) {
-      return std::tuple(standing_of(pods[i]), pods[i].cost(kCostKey), -int64_t{truth[i]});
+      return std::tuple(deletion_tier_of(pods[i]), pods[i].cost(kCostKey), -int64_t{truth[i]});
     };
     std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return rank(a) < rank(b); });
     std::vector<cost::Cost> lost;
@@ -79,7 +79,7 @@ struct Cluster {
   std::set<std::string> silent, unwritable;
   StringMap zones;
   std::map<std::string, int> others, taken;
-  Arrangement arrangement{kCostKey};
+  Planner planner{kCostKey};
   std::map<size_t, cost::Cost> landed;
   size_t writes = 0;
   bool was_ahead = false;
@@ -103,17 +103,17 @@ std::vector<cost::Cost> cheapest(std::vector<cost::Cost> costs, size_t count) {
   return costs;
 }
 
-RC_GTEST_PROP(Arrangement, TheCheapestGoForAtMostOneWriteEach, ()) {
+RC_GTEST_PROP(Planner, TheCheapestGoForAtMostOneWriteEach, ()) {
   Cluster cluster = any_cluster();
   const auto victims = static_cast<size_t>(pick(1, std::ssize(cluster.pods) - 1));
   RC_ASSERT(cluster.scale_down(victims) == cheapest(cluster.truth, victims));
   RC_ASSERT(cluster.writes <= victims);
   RC_ASSERT(cluster.conclusion == (cluster.writes > 0 ? Conclusion::corrected : Conclusion::in_order));
   RC_ASSERT(cluster.was_ahead == (cluster.writes > 0));
-  RC_ASSERT(!cluster.arrangement.is_ahead_of(pointers_to(cluster.pods)));
+  RC_ASSERT(!cluster.planner.is_ahead_of(pointers_to(cluster.pods)));
 }
 
-RC_GTEST_PROP(Arrangement, WhateverWritesFailItEndsAndNeverCallsAWrongOrderASuccess, ()) {
+RC_GTEST_PROP(Planner, WhateverWritesFailItEndsAndNeverCallsAWrongOrderASuccess, ()) {
   Cluster cluster = any_cluster();
   for (const model::Pod& pod : cluster.pods) {
     if (pick(0, 3) == 3) cluster.unwritable.insert(pod.uid);
@@ -123,7 +123,7 @@ RC_GTEST_PROP(Arrangement, WhateverWritesFailItEndsAndNeverCallsAWrongOrderASucc
   RC_ASSERT(is_right || cluster.conclusion == Conclusion::write_failed);
 }
 
-TEST(Arrangement, OnePodOfAThousandTakesOneWrite) {
+TEST(Planner, OnePodOfAThousandTakesOneWrite) {
   std::vector<cost::Cost> truth(1000);
   for (size_t i = 0; i < truth.size(); ++i) truth[i] = i % 10 < 7 ? 5 : 0;
   Cluster cluster(truth, 10);
@@ -131,13 +131,13 @@ TEST(Arrangement, OnePodOfAThousandTakesOneWrite) {
   EXPECT_EQ(cluster.writes, 1U);
 }
 
-TEST(Arrangement, CorrectsTrueCostsWhereThatTakesFewerWrites) {
+TEST(Planner, CorrectsTrueCostsWhereThatTakesFewerWrites) {
   Cluster cluster({0, 0, 0, 0, 0, 9}, 1);
   EXPECT_THAT(cluster.scale_down(4), ElementsAre(0, 0, 0, 0));
   EXPECT_THAT(cluster.landed, ElementsAre(std::pair(5, 9)));
 }
 
-TEST(Arrangement, AnUnknownCostIsTypicalAndNotIdle) {
+TEST(Planner, AnUnknownCostIsTypicalAndNotIdle) {
   for (const auto& [victims, from_silent, conclusion] : {std::tuple(1, 0, Conclusion::corrected),
                                                          {2, 0, Conclusion::unknown_costs},
                                                          {5, 3, Conclusion::unknown_costs}}) {
@@ -149,56 +149,56 @@ TEST(Arrangement, AnUnknownCostIsTypicalAndNotIdle) {
   }
 }
 
-TEST(Arrangement, WhereTheCutFallsAmongASilentAgentsPodsChanceIsConfinedToThem) {
+TEST(Planner, WhereTheCutFallsAmongASilentAgentsPodsChanceIsConfinedToThem) {
   Cluster cluster({5, 1, 5, 99, 5, 98}, 2);
   cluster.silent = {"node-0"};
   EXPECT_THAT(cluster.scale_down(2), ElementsAre(1, 5));
   EXPECT_EQ(cluster.conclusion, Conclusion::unknown_costs);
 }
 
-TEST(Arrangement, AnAgentSpeaksOnlyForItsOwnPods) {
+TEST(Planner, AnAgentSpeaksOnlyForItsOwnPods) {
   Cluster cluster({5, 9}, 2);
   cluster.hear();
-  cluster.arrangement.heard("node-0", "", 1, {{.uid = "1", .truth = 0, .fresh = true, .writable = true}});
-  EXPECT_THAT(cluster.arrangement.next(pointers_to(cluster.pods), 1).victims, ElementsAre("0"));
+  cluster.planner.heard("node-0", "", 1, {{.uid = "1", .truth = 0, .fresh = true, .writable = true}});
+  EXPECT_THAT(cluster.planner.next(pointers_to(cluster.pods), 1).victims, ElementsAre("0"));
 }
 
-TEST(Arrangement, ASlowAgentIsStillAskedToWrite) {
+TEST(Planner, ASlowAgentIsStillAskedToWrite) {
   Cluster cluster({0, 50}, 2);
   set_cost(cluster.pods[0], 70);
-  cluster.arrangement.expect(cluster.pods[0], settings::Publishing{});
-  cluster.arrangement.expect(cluster.pods[1], settings::Publishing{});
-  cluster.arrangement.found_slow("node-0");
-  cluster.arrangement.heard("node-1", "", 1, {{.uid = "1", .truth = 90, .fresh = true}});
-  EXPECT_THAT(cluster.arrangement.next(pointers_to(cluster.pods), 1).writes.at("node-0").marks, ElementsAre("0"));
+  cluster.planner.expect(cluster.pods[0], settings::Publishing{});
+  cluster.planner.expect(cluster.pods[1], settings::Publishing{});
+  cluster.planner.found_slow("node-0");
+  cluster.planner.heard("node-1", "", 1, {{.uid = "1", .truth = 90, .fresh = true}});
+  EXPECT_THAT(cluster.planner.next(pointers_to(cluster.pods), 1).writes.at("node-0").marks, ElementsAre("0"));
 }
 
-TEST(Arrangement, ARoutineWriteInFlightCannotUpsetTheOrder) {
+TEST(Planner, ARoutineWriteInFlightCannotUpsetTheOrder) {
   const auto pods = siblings(2);
-  Arrangement arrangement(kCostKey);
-  for (const model::Pod& pod : pods) arrangement.expect(pod, settings::Publishing{});
-  arrangement.heard("node-0", "", 2,
-                    {{.uid = "0", .published = 0, .in_flight = 80, .truth = 0, .fresh = true, .writable = true},
-                     {.uid = "1", .published = 5, .truth = 5, .fresh = true, .writable = true}});
-  EXPECT_THAT(arrangement.next(pointers_to(pods), 1).writes.at("node-0").marks, ElementsAre("0"));
+  Planner planner(kCostKey);
+  for (const model::Pod& pod : pods) planner.expect(pod, settings::Publishing{});
+  planner.heard("node-0", "", 2,
+                {{.uid = "0", .published = 0, .in_flight = 80, .truth = 0, .fresh = true, .writable = true},
+                 {.uid = "1", .published = 5, .truth = 5, .fresh = true, .writable = true}});
+  EXPECT_THAT(planner.next(pointers_to(pods), 1).writes.at("node-0").marks, ElementsAre("0"));
 }
 
-TEST(Arrangement, EachAgentLooksForItsShareOfIdlePodsAndOnlyIfThatIsTooFewForMore) {
+TEST(Planner, EachAgentLooksForItsShareOfIdlePodsAndOnlyIfThatIsTooFewForMore) {
   for (const bool is_uneven : {false, true}) {
     const auto pods = siblings(40, 2);
-    Arrangement arrangement(kCostKey);
-    for (const model::Pod& pod : pods) arrangement.expect(pod, settings::Publishing{});
-    EXPECT_THAT(arrangement.next_searches(4), ElementsAre(std::pair("node-0", 3), std::pair("node-1", 3)));
-    const auto idle = [](const char* uid) { return Arrangement::Reading{.uid = uid, .truth = 0, .fresh = true}; };
-    arrangement.heard("node-0", "", 20, {idle("0"), idle("2"), idle("4")}, true);
-    arrangement.heard("node-1", "", 20, {{.uid = "1", .truth = is_uneven ? 5 : 0, .fresh = true}});
-    EXPECT_EQ(arrangement.next_searches(4),
+    Planner planner(kCostKey);
+    for (const model::Pod& pod : pods) planner.expect(pod, settings::Publishing{});
+    EXPECT_THAT(planner.next_searches(4), ElementsAre(std::pair("node-0", 3), std::pair("node-1", 3)));
+    const auto idle = [](const char* uid) { return Planner::Reading{.uid = uid, .truth = 0, .fresh = true}; };
+    planner.heard("node-0", "", 20, {idle("0"), idle("2"), idle("4")}, true);
+    planner.heard("node-1", "", 20, {{.uid = "1", .truth = is_uneven ? 5 : 0, .fresh = true}});
+    EXPECT_EQ(planner.next_searches(4),
               (is_uneven ? std::map<std::string, size_t>{{"node-0", 4}} : std::map<std::string, size_t>{}));
-    EXPECT_TRUE(arrangement.next_searches(4).empty());
+    EXPECT_TRUE(planner.next_searches(4).empty());
   }
 }
 
-TEST(Arrangement, ADrainingPodStaysTheVictim) {
+TEST(Planner, ADrainingPodStaysTheVictim) {
   Cluster cluster({0, 9}, 1);
   cluster.pods[1].state.hold = {.draining = true};
   EXPECT_THAT(cluster.scale_down(1), ElementsAre(9));
@@ -223,30 +223,30 @@ TEST(TieBreak, EmptyNodesTakesFromTheNodesThatItCanEmpty) {
   EXPECT_THAT(cluster.taken, ElementsAre(std::pair("node-2", 3)));
 }
 
-std::vector<Canvass::Pod> last_costs(size_t count) {
-  std::vector<Canvass::Pod> pods(count);
+std::vector<IdlePodSearch::Pod> last_costs(size_t count) {
+  std::vector<IdlePodSearch::Pod> pods(count);
   for (size_t i = 0; i < count; ++i) pods[i] = {std::to_string(i), static_cast<cost::Cost>(count - i)};
   return pods;
 }
 
-TEST(Canvass, AsksTheLikeliestVictimsFirstAndEndsWhenItHasEnough) {
-  Canvass canvass(last_costs(100), 2, kStart);
-  const auto wave = canvass.next(kStart);
-  ASSERT_EQ(wave.size(), Canvass::kWave);
+TEST(IdlePodSearch, AsksTheLikeliestVictimsFirstAndEndsWhenItHasEnough) {
+  IdlePodSearch search(last_costs(100), 2, kStart);
+  const auto wave = search.next(kStart);
+  ASSERT_EQ(wave.size(), IdlePodSearch::kWave);
   EXPECT_EQ(wave.front(), "99");
-  EXPECT_FALSE(canvass.answered("99", kStart - 1ms, 0));
-  EXPECT_TRUE(canvass.answered("99", kStart, 0));
-  EXPECT_THAT(canvass.next(kStart), UnorderedElementsAre("83"));
-  EXPECT_FALSE(canvass.is_over());
-  canvass.answered("98", kStart, 0);
-  EXPECT_TRUE(canvass.is_over());
+  EXPECT_FALSE(search.answered("99", kStart - 1ms, 0));
+  EXPECT_TRUE(search.answered("99", kStart, 0));
+  EXPECT_THAT(search.next(kStart), UnorderedElementsAre("83"));
+  EXPECT_FALSE(search.is_over());
+  search.answered("98", kStart, 0);
+  EXPECT_TRUE(search.is_over());
 }
 
-TEST(Canvass, HangingProbesMakeRoomForOthers) {
-  Canvass canvass(last_costs(20), 0, kStart);
-  canvass.next(kStart);
-  EXPECT_TRUE(canvass.next(kStart + 1ms).empty());
-  EXPECT_EQ(canvass.next(kStart + Canvass::kSlowProbe).size(), 4U);
+TEST(IdlePodSearch, HangingProbesMakeRoomForOthers) {
+  IdlePodSearch search(last_costs(20), 0, kStart);
+  search.next(kStart);
+  EXPECT_TRUE(search.next(kStart + 1ms).empty());
+  EXPECT_EQ(search.next(kStart + IdlePodSearch::kSlowProbe).size(), 4U);
 }
 
 }  // namespace

@@ -1,56 +1,57 @@
-#include "agent/node/departures.h"
+#include "agent/node/pod_end_recorder.h"
 
 namespace podcost::node {
 
 using model::PodEnd;
 
-void Departures::pod_changed(const Member& member) {
-  const model::Pod& pod = member.pod;
-  if (!member.settings.opted_in()) {
+void PodEndRecorder::pod_changed(const LocalPod& local) {
+  const model::Pod& pod = local.pod;
+  if (!local.settings.opted_in()) {
     pods_.erase(pod.uid);
   } else if (pod.phase != model::Pod::Phase::finished) {
     pods_.try_emplace(pod.uid);
-    tally_.join(pod.uid, pod);
+    counters_.join(pod.uid, pod);
   }
-  follow(member, false);
+  follow(local, false);
 }
 
-void Departures::probed(const Member& member, const Prober::Probed& probed) {
-  if (auto* departure = find_in(pods_, member.pod.uid); departure != nullptr && *departure)
-    (*departure)->probed(member.settings, probed.valuation, Clock::now());
+void PodEndRecorder::probed(const LocalPod& local, const Prober::Probed& probed) {
+  if (auto* departure = find_in(pods_, local.pod.uid); departure != nullptr && *departure)
+    (*departure)->probed(local.settings, probed.valuation, Clock::now());
 }
 
-void Departures::pod_deleted(const Member& member) { follow(member, true); }
+void PodEndRecorder::pod_deleted(const LocalPod& local) { follow(local, true); }
 
-void Departures::follow(const Member& member, bool has_gone) {
-  const model::Pod& pod = member.pod;
-  std::optional<cost::Departure>* departure = find_in(pods_, pod.uid);
+void PodEndRecorder::follow(const LocalPod& local, bool has_gone) {
+  const model::Pod& pod = local.pod;
+  std::optional<cost::PodEndTracker>* departure = find_in(pods_, pod.uid);
   if (departure == nullptr || pod.active()) return;
-  if (!*departure) departure->emplace(pod, member.settings, prober_.find(pod.uid)->valuation, wall_now(), Clock::now());
+  if (!*departure) departure->emplace(pod, local.settings, prober_.find(pod.uid)->valuation, wall_now(), Clock::now());
   if (!has_gone && pod.phase != model::Pod::Phase::finished) return;
   const PodEnd end = (*departure)->conclude(pod);
   pods_.erase(pod.uid);
   reporter_.add(end);
   if (end.cause == PodEnd::Cause::exit) return;
 
-  Counts& counts = tally_.join(pod.uid, pod);
+  Counts& counts = counters_.join(pod.uid, pod);
   ++counts.deletions.at(static_cast<size_t>(end.cause)).at(static_cast<size_t>(end.state));
   counts.lost.at(static_cast<size_t>(end.cause)) += end.lost;
   if (end.state != PodEnd::State::busy) return;
-  events_.tell_workload(pod, {"DeletedWhileBusy",
+  events_.record_on_workload(pod,
+                             {"DeletedWhileBusy",
                               fmt::format("pod {} was still busy as it ended ({}), and lost work with a cost of {}; "
                                           "see kubectl podcost explain {}",
                                           pod.name, end.cause_name(), end.lost, pod.name),
                               pod.uid});
 }
 
-void Departures::tick() {
-  tally_.sweep([this](const std::string& uid) { return pods_.contains(uid); }, Clock::now());
+void PodEndRecorder::tick() {
+  counters_.sweep([this](const std::string& uid) { return pods_.contains(uid); }, Clock::now());
 }
 
-void Departures::expose(Exposition& page) const {
+void PodEndRecorder::expose(Exposition& page) const {
   const auto each_cause = [this](const std::function<void(Exposition::Labels, const Counts&, size_t)>& visit) {
-    for (const auto& [key, entry] : tally_.entries()) {
+    for (const auto& [key, entry] : counters_.entries()) {
       for (size_t cause = 0; cause < kCountedCauses; ++cause) {
         visit({{"namespace", key[0]}, {"kind", key[1]}, {"workload", key[2]}, {"cause", PodEnd::kCauses.at(cause)}},
               entry.counts, cause);

@@ -1,4 +1,4 @@
-#include "agent/scaledown/cut.h"
+#include "agent/scaledown/deletion_order.h"
 
 #include <bit>
 
@@ -16,9 +16,9 @@ std::vector<int> fates(const std::vector<Replica>& replicas, cost::Cost Replica:
   for (const Replica& pod : replicas) {
     size_t before = 0, not_after = 0;
     for (const Replica& other : replicas) {
-      const bool level = other.standing == pod.standing;
-      before += other.standing < pod.standing || (level && other.*cost < pod.*cost) ? 1 : 0;
-      not_after += other.standing < pod.standing || (level && other.*cost <= pod.*cost) ? 1 : 0;
+      const bool level = other.tier == pod.tier;
+      before += other.tier < pod.tier || (level && other.*cost < pod.*cost) ? 1 : 0;
+      not_after += other.tier < pod.tier || (level && other.*cost <= pod.*cost) ? 1 : 0;
     }
     result.push_back(not_after <= victims ? 1 : before >= victims ? -1 : 0);
   }
@@ -30,9 +30,9 @@ RC_GTEST_PROP(Corrections, AreTheFewestWritesAfterWhichTheTrulyCheapestGo, ()) {
   const int64_t highest = pick_from({3, 30});
   std::string shown;
   for (Replica& replica : replicas) {
-    replica = {pick(0, 5) < 5 ? Standing::ready : Standing::unready, static_cast<cost::Cost>(pick(-1, highest)),
+    replica = {pick(0, 5) < 5 ? DeletionTier::ready : DeletionTier::unready, static_cast<cost::Cost>(pick(-1, highest)),
                static_cast<cost::Cost>(pick(-1, highest))};
-    shown += (replica.standing == Standing::ready ? " " : " unready:") + std::to_string(replica.published) + "/" +
+    shown += (replica.tier == DeletionTier::ready ? " " : " unready:") + std::to_string(replica.published) + "/" +
              std::to_string(replica.truth);
   }
   for (size_t victims = 0; victims <= replicas.size(); ++victims) {
@@ -56,24 +56,26 @@ RC_GTEST_PROP(Corrections, AreTheFewestWritesAfterWhichTheTrulyCheapestGo, ()) {
 }
 
 TEST(Corrections, StaleCostsThatAreInTheRightOrderNeedNone) {
-  const std::vector<Replica> replicas = {{Standing::ready, 0, 50}, {Standing::ready, 10, 60}};
+  const std::vector<Replica> replicas = {{DeletionTier::ready, 0, 50}, {DeletionTier::ready, 10, 60}};
   EXPECT_EQ(corrections(replicas, 1), Indexes{});
 }
 
 TEST(Corrections, AVictimsTrueCostCanBeWhereTheCutFalls) {
-  const std::vector<Replica> replicas = {{Standing::ready, 0, 10}, {Standing::ready, 100, 3}, {Standing::ready, 5, 20}};
+  const std::vector<Replica> replicas = {
+      {DeletionTier::ready, 0, 10}, {DeletionTier::ready, 100, 3}, {DeletionTier::ready, 5, 20}};
   EXPECT_EQ(corrections(replicas, 2), Indexes{1});
 }
 
 TEST(Corrections, UnreadyPodsGoFirstAnyway) {
-  const std::vector<Replica> replicas = {{Standing::unready, 0, 99}, {Standing::ready, 0, 9}, {Standing::ready, 0, 0}};
+  const std::vector<Replica> replicas = {
+      {DeletionTier::unready, 0, 99}, {DeletionTier::ready, 0, 9}, {DeletionTier::ready, 0, 0}};
   EXPECT_EQ(corrections(replicas, 1), Indexes{});
   EXPECT_EQ(corrections(replicas, 2), Indexes{1});
 }
 
 TEST(Corrections, TheExtremesOfInt32AreOrderedToo) {
-  const std::vector<Replica> replicas = {{Standing::ready, INT32_MAX, INT32_MIN},
-                                         {Standing::ready, INT32_MIN, INT32_MAX}};
+  const std::vector<Replica> replicas = {{DeletionTier::ready, INT32_MAX, INT32_MIN},
+                                         {DeletionTier::ready, INT32_MIN, INT32_MAX}};
   EXPECT_EQ(corrections(replicas, 1).value().size(), 2U);
 }
 

@@ -1,4 +1,4 @@
-#include "agent/scaledown/cut.h"
+#include "agent/scaledown/deletion_order.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,11 +14,11 @@ std::pair<std::vector<size_t>, size_t> contested(std::span<const Replica> replic
   std::vector<size_t> order(replicas.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
-    return std::tie(replicas[a].standing, replicas[a].truth) < std::tie(replicas[b].standing, replicas[b].truth);
+    return std::tie(replicas[a].tier, replicas[a].truth) < std::tie(replicas[b].tier, replicas[b].truth);
   });
-  const Standing standing = replicas[order[victims]].standing;
-  const auto lower = std::count_if(replicas.begin(), replicas.end(), [&](auto& r) { return r.standing < standing; });
-  std::erase_if(order, [&](size_t i) { return replicas[i].standing != standing; });
+  const DeletionTier tier = replicas[order[victims]].tier;
+  const auto lower = std::count_if(replicas.begin(), replicas.end(), [&](auto& r) { return r.tier < tier; });
+  std::erase_if(order, [&](size_t i) { return replicas[i].tier != tier; });
   return {order, victims - lower};
 }
 
@@ -32,11 +32,11 @@ int most_restarts(const model::Pod& pod, model::Container::Role role) {
 
 }  // namespace
 
-Standing standing_of(const model::Pod& pod) {
-  if (pod.node.empty()) return Standing::unscheduled;
-  if (pod.phase == model::Pod::Phase::pending) return Standing::pending;
-  if (pod.phase == model::Pod::Phase::unknown) return Standing::unknown;
-  return pod.ready ? Standing::ready : Standing::unready;
+DeletionTier deletion_tier_of(const model::Pod& pod) {
+  if (pod.node.empty()) return DeletionTier::unscheduled;
+  if (pod.phase == model::Pod::Phase::pending) return DeletionTier::pending;
+  if (pod.phase == model::Pod::Phase::unknown) return DeletionTier::unknown;
+  return pod.ready ? DeletionTier::ready : DeletionTier::unready;
 }
 
 // A correct order is one in which some threshold has the victims below it and the others above. Each pod's part in
@@ -86,7 +86,9 @@ std::vector<size_t> deletion_order(std::span<const model::Pod* const> pods, std:
     constexpr double kNanosecondsPerSecond = 1e9;
     return time >= *now ? -1 : std::ilogb(static_cast<double>(to_unix(*now) - to_unix(time)) * kNanosecondsPerSecond);
   };
-  const auto weight = [&](size_t i) { return std::tuple(standing_of(*pods[i]), costs[i], -on_node[pods[i]->node]); };
+  const auto weight = [&](size_t i) {
+    return std::tuple(deletion_tier_of(*pods[i]), costs[i], -on_node[pods[i]->node]);
+  };
   const auto sort_by = [](std::vector<size_t>& indexes, const auto& key) {
     std::vector<std::pair<decltype(key(0)), size_t>> keyed;
     keyed.reserve(indexes.size());

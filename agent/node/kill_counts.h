@@ -1,11 +1,11 @@
 // OOM kills by pod and container. Those of a pod that has gone are kept for a last scrape.
 #pragma once
 
-#include "agent/node/roster.h"
+#include "agent/node/local_pods.h"
 
 namespace podcost::node {
 
-class KillTally {
+class KillCounts {
  public:
   using ByContainer = std::map<std::string, int64_t>;
   struct Departed {

@@ -1,4 +1,4 @@
-#include "agent/cost/departure.h"
+#include "agent/cost/pod_end_tracker.h"
 
 #include <algorithm>
 
@@ -32,8 +32,8 @@ std::optional<WallTime> clean_exit(const model::Pod& pod) {
 
 }  // namespace
 
-Departure::Departure(const model::Pod& pod, const settings::Settings& settings, const Valuation& valuation,
-                     WallTime wall, Instant now)
+PodEndTracker::PodEndTracker(const model::Pod& pod, const settings::Settings& settings, const Valuation& valuation,
+                             WallTime wall, Instant now)
     : end_{.time = std::min(wall, pod.deleted_at.value_or(wall)),
            .ns = pod.ns,
            .pod = pod.name,
@@ -51,7 +51,7 @@ Departure::Departure(const model::Pod& pod, const settings::Settings& settings, 
 }
 
 // The value that is held while probes fail counts: a server that has closed its port may still be at work.
-void Departure::probed(const settings::Settings& settings, const Valuation& valuation, Instant now) {
+void PodEndTracker::probed(const settings::Settings& settings, const Valuation& valuation, Instant now) {
   const bool was_measured = valuation.last_value().ever_succeeded();
   if (!settings.cost || !valuation.cost() || !was_measured ||
       valuation.source(settings, now) == std::string_view("default"))
@@ -60,7 +60,7 @@ void Departure::probed(const settings::Settings& settings, const Valuation& valu
   is_busy_ = valuation.value() > 0;
 }
 
-model::PodEnd Departure::conclude(const model::Pod& pod) const {
+model::PodEnd PodEndTracker::conclude(const model::Pod& pod) const {
   PodEnd end = end_;
   if (!pod.disruption.empty()) end.cause = cause_of(pod, end.cause != PodEnd::Cause::exit);
   end.reason = pod.disruption;

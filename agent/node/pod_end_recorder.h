@@ -1,23 +1,23 @@
 // Follows each opted-in pod through its end, and has that recorded, counted, and told if work was lost.
 #pragma once
 
-#include "agent/cost/departure.h"
-#include "agent/cost/tally.h"
+#include "agent/cost/pod_end_tracker.h"
+#include "agent/cost/workload_counters.h"
 #include "agent/node/prober.h"
 #include "agent/node/reporter.h"
 
 namespace podcost::node {
 
-class Departures {
+class PodEndRecorder {
  public:
-  Departures(const Options& options, const Prober& prober, Reporter& reporter, Events& events)
-      : prober_(prober), reporter_(reporter), events_(events), tally_(options.series_linger) {}
+  PodEndRecorder(const Options& options, const Prober& prober, Reporter& reporter, Events& events)
+      : prober_(prober), reporter_(reporter), events_(events), counters_(options.series_linger) {}
 
   // After the prober has heard of it.
-  void pod_changed(const Member& member);
-  void probed(const Member& member, const Prober::Probed& probed);
+  void pod_changed(const LocalPod& local);
+  void probed(const LocalPod& local, const Prober::Probed& probed);
   // Before the prober hears of it.
-  void pod_deleted(const Member& member);
+  void pod_deleted(const LocalPod& local);
   void tick();
   void expose(Exposition& page) const;
 
@@ -29,14 +29,14 @@ class Departures {
     bool operator==(const Counts&) const = default;
   };
 
-  void follow(const Member& member, bool has_gone);
+  void follow(const LocalPod& local, bool has_gone);
 
   const Prober& prober_;
   Reporter& reporter_;
   Events& events_;
   // By UID, the pods that have been seen alive and whose end is yet to be recorded.
-  std::map<std::string, std::optional<cost::Departure>> pods_;
-  cost::Tally<Counts> tally_;
+  std::map<std::string, std::optional<cost::PodEndTracker>> pods_;
+  cost::WorkloadCounters<Counts> counters_;
 };
 
 }  // namespace podcost::node

@@ -6,7 +6,7 @@
 
 namespace podcost::node {
 
-struct Member {
+struct LocalPod {
   const model::Pod& pod;  // with the agent's own writes, even where the watch is behind them
   settings::Settings settings;
   bool resolved = false;  // the settings are known
@@ -15,15 +15,15 @@ struct Member {
 };
 
 // A member keeps its address until it is erased.
-class Roster {
+class LocalPods {
  public:
-  using Members = std::map<std::string, Member>;  // by UID
+  using ByUid = std::map<std::string, LocalPod>;  // by UID
 
-  const Members& members() const { return members_; }
-  const Member* find(const std::string& uid) const;
+  const ByUid& all() const { return by_uid_; }
+  const LocalPod* find(const std::string& uid) const;
 
   // `listed` says that it comes from a list, which does not tell in what order pods got their IPs.
-  const Member& watched(model::Pod pod, bool listed, Instant now);
+  const LocalPod& watched(model::Pod pod, bool listed, Instant now);
   void resolved(const std::string& uid, settings::Settings settings);
   void annotated(const model::Pod& reply, Instant now) { store_.annotated(reply, now); }
   void resized(const model::Pod& reply, Instant now) { store_.resized(reply, now); }
@@ -36,7 +36,7 @@ class Roster {
   void settle_addresses();
 
   kube::PodStore store_;
-  Members members_;
+  ByUid by_uid_;
   uint64_t addresses_seen_ = 0;
 };
 

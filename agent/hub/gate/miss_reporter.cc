@@ -1,4 +1,4 @@
-#include "agent/hub/gate/misses.h"
+#include "agent/hub/gate/miss_reporter.h"
 
 #include "agent/base/log.h"
 #include "agent/kube/writes.h"
@@ -20,26 +20,26 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kCauses =
 
 }  // namespace
 
-Misses::Misses(kube::Api& api) : api_(api), budget_(kEvents, Clock::now()) {}
+MissReporter::MissReporter(kube::Api& api) : api_(api), budget_(kEvents, Clock::now()) {}
 
-void Misses::tell_if_missed(const model::Subject& workload, std::string_view decision) {
+void MissReporter::report_if_missed(const model::Subject& workload, std::string_view decision) {
   const auto* cause =
       std::find_if(kCauses.begin(), kCauses.end(), [&](auto& known) { return known.first == decision; });
   if (cause == kCauses.end()) return;
   const WallTime wall = wall_now();
   const int64_t period = wall.time_since_epoch() / kPeriod;
-  if (std::exchange(period_, period) != period) told_.clear();
+  if (std::exchange(period_, period) != period) reported_.clear();
   const model::Event event{"ScaleDownUnordered",
                            fmt::format("a scale-down may have taken busy pods ({}): {}", decision, cause->second),
                            fmt::format("{} {}", decision, period)};
   const std::string name = model::event_name(workload, event);
-  if (told_.contains(name) || !budget_.take(Clock::now())) return;
-  told_.insert(name);
+  if (reported_.contains(name) || !budget_.take(Clock::now())) return;
+  reported_.insert(name);
   log::info("{} {}/{}: {}", printable(workload.kind, 100), printable(workload.ns, 100), printable(workload.name, 253),
             event.message);
   api_.send(lifetime_, kube::record(workload, event, "", wall), [this, name](const kube::Reply& reply) {
     if (kube::is_recorded(reply)) return;
-    told_.erase(name);
+    reported_.erase(name);
     log::complain("event", "cannot create an Event: " + reply.error);
   });
 }

@@ -14,7 +14,7 @@
 
 namespace podcost::scaledown {
 
-class Canvass {
+class IdlePodSearch {
  public:
   static constexpr size_t kWave = 16;
   // A probe that takes longer may be hanging, and makes room for another.
@@ -26,7 +26,7 @@ class Canvass {
   };
 
   // `enough` idle pods end it; with 0, or where costs can be negative, all are probed.
-  Canvass(std::vector<Pod> pods, size_t enough, Instant now);
+  IdlePodSearch(std::vector<Pod> pods, size_t enough, Instant now);
 
   // The pods to probe now.
   std::vector<std::string> next(Instant now);

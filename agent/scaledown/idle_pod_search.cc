@@ -1,11 +1,11 @@
-#include "agent/scaledown/canvass.h"
+#include "agent/scaledown/idle_pod_search.h"
 
 #include <algorithm>
 
 namespace podcost::scaledown {
 
 // One wave is always heard out, so that on a small node every tie is known for one.
-Canvass::Canvass(std::vector<Pod> pods, size_t enough, Instant now)
+IdlePodSearch::IdlePodSearch(std::vector<Pod> pods, size_t enough, Instant now)
     : began_(now), enough_(pods.size() > kWave ? enough : 0) {
   std::stable_sort(pods.begin(), pods.end(),
                    [](const Pod& a, const Pod& b) { return a.last.value_or(0) < b.last.value_or(0); });
@@ -13,7 +13,7 @@ Canvass::Canvass(std::vector<Pod> pods, size_t enough, Instant now)
   waiting_.assign(pods.begin(), pods.end());
 }
 
-std::vector<std::string> Canvass::next(Instant now) {
+std::vector<std::string> IdlePodSearch::next(Instant now) {
   std::vector<std::string> uids;
   size_t young =
       std::count_if(running_.begin(), running_.end(), [&](auto& probe) { return now - probe.second < kSlowProbe; });
@@ -25,7 +25,7 @@ std::vector<std::string> Canvass::next(Instant now) {
   return uids;
 }
 
-bool Canvass::answered(const std::string& uid, Instant began, std::optional<cost::Cost> cost) {
+bool IdlePodSearch::answered(const std::string& uid, Instant began, std::optional<cost::Cost> cost) {
   if (began < began_ || running_.erase(uid) == 0) return false;
   if (cost == 0) ++idle_;
   if (cost.value_or(0) < 0) enough_ = 0;

@@ -23,12 +23,12 @@ inline void apply_patch(const model::PodPatch& patch, model::Pod& pod) {
     pod.annotations[model::kStateKey] = {std::to_string(pod.version), model::Annotation::Writer::podcost};
 }
 
-class PublishingNode {
+class SimulatedNode {
  public:
   struct Pod {
     model::Pod object;
     std::optional<Publication> publication;
-    Publication::Duties duties;
+    Publication::Desired desired;
     std::vector<Instant> writes;
 
     Cost published() const { return object.cost(model::kDeletionCostKey); }
@@ -37,23 +37,23 @@ class PublishingNode {
   };
   static constexpr Duration kProbeInterval = 5s;
 
-  explicit PublishingNode(size_t count, const Limits& limits = {})
-      : pods(count), limits_(limits), terms_{.allowance = limits.pod}, budget_(limits, now) {
+  explicit SimulatedNode(size_t count, const Limits& limits = {})
+      : pods(count), limits_(limits), config_{.allowance = limits.pod}, budget_(limits, now) {
     restart();
   }
-  PublishingNode(const PublishingNode&) = delete;
+  SimulatedNode(const SimulatedNode&) = delete;
 
   WallTime wall() const { return WallTime(std::chrono::floor<std::chrono::seconds>(now.time_since_epoch())); }
 
   void restart() {
     budget_ = NodeBudget(limits_, now);
     events = {};
-    for (Pod& pod : pods) pod.publication.emplace(terms_, pod.object, wall(), now);
+    for (Pod& pod : pods) pod.publication.emplace(config_, pod.object, wall(), now);
   }
 
   void measure(Pod& pod, Cost cost) const {
     pod.publication->measured(cost, pod.object, now);
-    pod.publication->review(pod.object, pod.duties, now);
+    pod.publication->review(pod.object, pod.desired, now);
   }
 
   // Offers the budget all that waits, and `others`.
@@ -90,17 +90,17 @@ class PublishingNode {
 
  private:
   void write(Pod& pod) {
-    const model::PodPatch patch = pod.publication->write(Publication::Lane::routine, pod.object, now);
+    const model::PodPatch patch = pod.publication->write(Publication::WriteKind::routine, pod.object, now);
     if (patch.empty()) return;
     apply_patch(patch, pod.object);
-    pod.publication->finished(Publication::Lane::routine, Publication::Outcome::stored, now);
-    pod.publication->review(pod.object, pod.duties, now);
+    pod.publication->finished(Publication::WriteKind::routine, Publication::Outcome::stored, now);
+    pod.publication->review(pod.object, pod.desired, now);
     pod.writes.push_back(now);
     writes.push_back(now);
   }
 
   Limits limits_;
-  Publication::Terms terms_;
+  Publication::Config config_;
   NodeBudget budget_;
 };
 

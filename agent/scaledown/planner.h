@@ -10,7 +10,7 @@
 
 namespace podcost::scaledown {
 
-class Arrangement {
+class Planner {
  public:
   // What an agent says of a pod that has opted in.
   struct Reading {
@@ -35,7 +35,7 @@ class Arrangement {
     double saved = 0;                              // what as many victims taken at random would cost, beyond these
   };
 
-  explicit Arrangement(std::string cost_key) : cost_key_(std::move(cost_key)) {}
+  explicit Planner(std::string cost_key) : cost_key_(std::move(cost_key)) {}
 
   // For each pod, before its agent is asked.
   void expect(const model::Pod& pod, const std::optional<settings::Publishing>& publishing);

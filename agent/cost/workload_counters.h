@@ -9,7 +9,7 @@
 namespace podcost::cost {
 
 template <typename Counts>
-class Tally {
+class WorkloadCounters {
  public:
   using Key = std::array<std::string, 3>;  // namespace, kind and name
   struct Entry {
@@ -19,7 +19,7 @@ class Tally {
   };
   static constexpr size_t kMaxLingering = 200;
 
-  explicit Tally(Duration linger) : linger_(linger) {}
+  explicit WorkloadCounters(Duration linger) : linger_(linger) {}
 
   // `id` stands for the pod, or for its owner. Joining again changes nothing.
   Counts& join(const std::string& id, const model::Pod& pod) {

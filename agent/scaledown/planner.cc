@@ -1,18 +1,18 @@
-#include "agent/scaledown/arrangement.h"
+#include "agent/scaledown/planner.h"
 
 #include <algorithm>
 #include <cmath>
 
 namespace podcost::scaledown {
 
-void Arrangement::expect(const model::Pod& pod, const std::optional<settings::Publishing>& publishing) {
+void Planner::expect(const model::Pod& pod, const std::optional<settings::Publishing>& publishing) {
   if (!publishing) return;
   tie_break_ = std::max(tie_break_, publishing->tie_break);
   siblings_[pod.uid] = {.node = pod.node, .continuous = !publishing->on_scale_down};
   questions_[pod.node].push_back(pod.uid);
 }
 
-std::map<std::string, size_t> Arrangement::next_searches(size_t victims) {
+std::map<std::string, size_t> Planner::next_searches(size_t victims) {
   // Nodes differ by chance in how many idle pods they have.
   constexpr double kMargin = 1.25;
   std::map<std::string, size_t> searches;
@@ -33,8 +33,8 @@ std::map<std::string, size_t> Arrangement::next_searches(size_t victims) {
   return searches;
 }
 
-void Arrangement::heard(const std::string& node, const std::string& zone, int pods_on_node,
-                        const std::vector<Reading>& readings, bool stopped_early) {
+void Planner::heard(const std::string& node, const std::string& zone, int pods_on_node,
+                    const std::vector<Reading>& readings, bool stopped_early) {
   nodes_[node] = {zone, pods_on_node};
   nodes_[node].stopped_early = stopped_early;
   for (const Reading& reading : readings) {
@@ -47,7 +47,7 @@ void Arrangement::heard(const std::string& node, const std::string& zone, int po
   }
 }
 
-void Arrangement::written(const std::string& uid, bool as_mark, std::optional<cost::Cost> cost) {
+void Planner::written(const std::string& uid, bool as_mark, std::optional<cost::Cost> cost) {
   Sibling& sibling = siblings_.at(uid);
   if (!cost) {
     sibling.failed = true;
@@ -63,7 +63,7 @@ void Arrangement::written(const std::string& uid, bool as_mark, std::optional<co
   if (!as_mark) reading.truth = cost;
 }
 
-bool Arrangement::is_ahead_of(std::span<const model::Pod* const> pods) const {
+bool Planner::is_ahead_of(std::span<const model::Pod* const> pods) const {
   return std::any_of(pods.begin(), pods.end(), [&](const model::Pod* pod) {
     const auto sibling = siblings_.find(pod->uid);
     if (sibling == siblings_.end() || !sibling->second.reading || sibling->second.failed) return false;
@@ -73,11 +73,11 @@ bool Arrangement::is_ahead_of(std::span<const model::Pod* const> pods) const {
   });
 }
 
-Candidate Arrangement::candidate_for(const model::Pod& pod) const {
-  Candidate candidate{.standing = standing_of(pod),
+Candidate Planner::candidate_for(const model::Pod& pod) const {
+  Candidate candidate{.tier = deletion_tier_of(pod),
                       .published = pod.cost(cost_key_),
                       .truth = pod.cost(cost_key_),
-                      .reach = Reach::none,
+                      .writability = Writability::none,
                       .marked = pod.state.mark.has_value(),
                       .draining = pod.state.hold && pod.state.hold->draining,
                       .node = pod.node};
@@ -93,7 +93,7 @@ Candidate Arrangement::candidate_for(const model::Pod& pod) const {
     // What an agent kept current until it fell silent is better than nothing. Under OnScaleDown there is nothing.
     candidate.certainty = sibling.continuous ? Certainty::guessed : Certainty::unknown;
     candidate.truth = pod.unmarked_cost(cost_key_);
-    if (node != nodes_.end() && node->second.slow && !sibling.failed) candidate.reach = Reach::slow;
+    if (node != nodes_.end() && node->second.slow && !sibling.failed) candidate.writability = Writability::slow;
     return candidate;
   }
   const Reading& reading = *sibling.reading;
@@ -102,15 +102,15 @@ Candidate Arrangement::candidate_for(const model::Pod& pod) const {
   candidate.in_flight = reading.in_flight;
   candidate.truth = reading.truth.value_or(0);
   candidate.certainty = !reading.truth ? Certainty::unknown : reading.fresh ? Certainty::fresh : Certainty::stale;
-  candidate.reach = reading.writable && !sibling.failed ? Reach::prompt : Reach::none;
+  candidate.writability = reading.writable && !sibling.failed ? Writability::prompt : Writability::none;
   // A mark from an earlier scale-down could be taken back at any moment, unless it is renewed or a hold keeps it.
-  if (reading.marked && !marked_.contains(pod.uid) && !pod.state.hold && candidate.reach == Reach::prompt)
+  if (reading.marked && !marked_.contains(pod.uid) && !pod.state.hold && candidate.writability == Writability::prompt)
     candidate.in_flight = std::max(pod.unmarked_cost(cost_key_), candidate.truth);
   candidate.marked = reading.marked;
   return candidate;
 }
 
-Arrangement::Step Arrangement::next(std::span<const model::Pod* const> pods, size_t victims) const {
+Planner::Step Planner::next(std::span<const model::Pod* const> pods, size_t victims) const {
   const std::vector<size_t> order = deletion_order(pods, std::vector<cost::Cost>(pods.size()));
   std::vector<Candidate> candidates;
   candidates.reserve(pods.size());

@@ -9,17 +9,17 @@
 
 namespace podcost::hub {
 
-class Misses {
+class MissReporter {
  public:
-  explicit Misses(kube::Api& api);
+  explicit MissReporter(kube::Api& api);
 
-  void tell_if_missed(const model::Subject& workload, std::string_view decision);
+  void report_if_missed(const model::Subject& workload, std::string_view decision);
 
  private:
   kube::Api& api_;
   Bucket budget_;
   int64_t period_ = 0;
-  std::set<std::string> told_;  // in this period
+  std::set<std::string> reported_;  // in this period
   net::Lifetime lifetime_;
 };
 
