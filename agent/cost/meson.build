@@ -8,6 +8,7 @@ sources = files(
   'publication.cc',
   'trend.cc',
   'valuation.cc',
+  'write_round.cc',
 )
 uses = ['settings']
 needs = []

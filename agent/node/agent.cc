@@ -187,13 +187,13 @@ void Agent::tick() {
 void Agent::spend() {
   const Instant now = Clock::now();
   if (api_.resting(now) || !has_budget_) return;
-  std::vector<cost::Write> writes;
+  cost::WriteRound round(now);
   // With the watch broken, another writer's value could be overwritten unseen.
-  if (informer_.in_sync()) annotator_.add_writes(writes, now);
-  events_.add_writes(writes);
+  if (informer_.in_sync()) annotator_.add_writes(round);
+  events_.add_writes(round);
   reporter_.add_writes(
-      writes, [this] { return snapshot().totals(); }, now);
-  budget_.spend(std::move(writes), reporter_.owes_a_kill() ? 1 : 0, now);
+      round, [this] { return snapshot().totals(); }, now);
+  round.spend(budget_, reporter_.owes_a_kill() ? 1 : 0);
 }
 
 Snapshot Agent::snapshot() const {

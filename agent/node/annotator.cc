@@ -64,7 +64,8 @@ void Annotator::write_immediate(const LocalPod& local, Annotated& entry, bool fo
     ++throttled_by_hold_;
     return;
   }
-  write(local, WriteKind::immediate);
+  const model::PodPatch patch = entry.publication.write(WriteKind::immediate, local.pod, now);
+  if (!patch.empty()) send(local, WriteKind::immediate, patch);
 }
 
 void Annotator::settle(Annotated& entry, const Settled& how) {
@@ -88,19 +89,17 @@ void Annotator::tick() {
   }
 }
 
-void Annotator::add_writes(std::vector<cost::Write>& writes, Instant now) {
-  for (const auto& [uid, entry] : pods_) {
+void Annotator::add_writes(cost::WriteRound& round) {
+  for (auto& [uid, entry] : pods_) {
     if (!entry.publication.is_due()) continue;
     const LocalPod* local = local_pods_.find(uid);
-    if (auto claim = entry.publication.claim(local->pod, now))
-      writes.push_back({std::move(*claim), [this, local] { write(*local, WriteKind::routine); }});
+    round.add_pod(entry.publication, local->pod,
+                  [this, local](const model::PodPatch& patch) { send(*local, WriteKind::routine, patch); });
   }
 }
 
-void Annotator::write(const LocalPod& local, WriteKind kind) {
+void Annotator::send(const LocalPod& local, WriteKind kind, const model::PodPatch& patch) {
   const model::Pod& pod = local.pod;
-  const model::PodPatch patch = pods_.at(pod.uid).publication.write(kind, pod, Clock::now());
-  if (patch.empty()) return;
   if (config_.dry_run) {
     for (const auto& [key, value] : kube::annotations_in(patch))
       log::info("{}: dry run: would {}", pod.key(), value ? fmt::format("set {} to {}", key, *value) : "remove " + key);

@@ -2,7 +2,7 @@
 // ones at once, on budgets of their own.
 #pragma once
 
-#include "agent/cost/publication.h"
+#include "agent/cost/write_round.h"
 #include "agent/kube/api.h"
 #include "agent/node/events.h"
 #include "agent/node/local_pods.h"
@@ -32,7 +32,7 @@ class Annotator {
   void pod_deleted(const std::string& uid);
   void tick();
 
-  void add_writes(std::vector<cost::Write>& writes, Instant now);
+  void add_writes(cost::WriteRound& round);
 
   // Whether podcost holds the pod's cost, and so could write it.
   bool may_write(const LocalPod& local) const;
@@ -62,7 +62,7 @@ class Annotator {
   // `done` runs once nothing pressing is left to write, or a write has failed; perhaps at once.
   void await_immediate(const LocalPod& local, OnSettled done);
   void write_immediate(const LocalPod& local, Annotated& entry, bool for_a_hold);
-  void write(const LocalPod& local, WriteKind kind);
+  void send(const LocalPod& local, WriteKind kind, const model::PodPatch& patch);
   void written(const std::string& uid, WriteKind kind, bool hands_over, const kube::Reply& reply);
   static void settle(Annotated& entry, const Settled& how);
 

@@ -28,12 +28,8 @@ void Events::record_on_workload(const model::Pod& pod, model::Event event) {
   if (!options_.dry_run) queue_.add(std::move(subject), std::move(event), wall_now(), Clock::now());
 }
 
-void Events::add_writes(std::vector<cost::Write>& writes) {
-  for (const auto& entry : queue_.waiting()) {
-    writes.push_back({entry.second.claim, [this, number = entry.first] {
-                        if (queue_.waiting().contains(number)) send_to_parent(queue_.take(number));
-                      }});
-  }
+void Events::add_writes(cost::WriteRound& round) {
+  round.add_events(queue_, [this](cost::EventQueue::Waiting waiting) { send_to_parent(std::move(waiting)); });
 }
 
 void Events::send_losses() {

@@ -1,7 +1,7 @@
 // Sends Events about the node's pods, as the node's budget allows.
 #pragma once
 
-#include "agent/cost/event_queue.h"
+#include "agent/cost/write_round.h"
 #include "agent/kube/api.h"
 #include "agent/node/options.h"
 
@@ -19,7 +19,7 @@ class Events {
   void record_on_workload(const model::Pod& pod, model::Event event);
   void pod_deleted(const std::string& uid) { queue_.forget(uid); }
 
-  void add_writes(std::vector<cost::Write>& writes);
+  void add_writes(cost::WriteRound& round);
 
   // For an agent that stops: sends the Events of lost work, whatever the budget.
   void send_losses();

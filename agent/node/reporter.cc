@@ -40,12 +40,12 @@ void Reporter::add(const LocalPod& local, const std::string& container, const sa
     keeper_.add({local.pod.ns, local.pod.owner.kind, local.pod.owner.name, container}, kill, wall_now());
 }
 
-void Reporter::add_writes(std::vector<cost::Write>& writes, std::function<sample::NodeTotals()> totals, Instant now) {
+void Reporter::add_writes(cost::WriteRound& round, std::function<sample::NodeTotals()> totals, Instant now) {
   const auto due = keeper_.due(now);
   if (!due) return;
   const auto rank = due->for_kill ? cost::Claim::Rank::deadline : cost::Claim::Rank::routine;
-  writes.push_back({{.rank = rank, .error = 1, .since = due->since},
-                    [this, totals = std::move(totals), now] { write(totals(), now); }});
+  round.add({{.rank = rank, .error = 1, .since = due->since},
+             [this, totals = std::move(totals), now] { write(totals(), now); }});
 }
 
 std::string Reporter::peek(const std::string& ns, bool with_samples) {

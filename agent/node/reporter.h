@@ -1,7 +1,7 @@
 // Reads and writes the node's NodeUsage, as its ReportKeeper asks.
 #pragma once
 
-#include "agent/cost/budget.h"
+#include "agent/cost/write_round.h"
 #include "agent/kube/api.h"
 #include "agent/node/local_pods.h"
 #include "agent/node/options.h"
@@ -31,7 +31,7 @@ class Reporter {
   std::optional<bool> was_reported(const std::string& kill_id) const { return keeper_.was_reported(kill_id); }
 
   // Adds one, if a report is due.
-  void add_writes(std::vector<cost::Write>& writes, std::function<sample::NodeTotals()> totals, Instant now);
+  void add_writes(cost::WriteRound& round, std::function<sample::NodeTotals()> totals, Instant now);
   // A kill waits to be reported, so a token must be kept for it.
   bool owes_a_kill() const { return keeper_.owes_a_kill(); }
 

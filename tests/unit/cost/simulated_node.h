@@ -1,10 +1,9 @@
-// One node's pods, with the shipped machines joined as the agent joins them, and an API server that answers at once.
+// One node's pods and a fake API server that answers at once, for tests that drive the agent's WriteRound.
 #pragma once
 
 #include <deque>
 
-#include "agent/cost/event_queue.h"
-#include "agent/cost/publication.h"
+#include "agent/cost/write_round.h"
 
 namespace podcost::cost {
 
@@ -56,19 +55,17 @@ class SimulatedNode {
     pod.publication->review(pod.object, pod.desired, now);
   }
 
-  // Offers the budget all that waits, and `others`.
+  // Runs one WriteRound with the pods, the Events and `others`.
   void spend(std::vector<Write> others = {}, double spare = 0) {
-    for (Pod& pod : pods) {
-      if (auto claim = pod.publication->claim(pod.object, now))
-        others.push_back({std::move(*claim), [this, &pod] { write(pod); }});
-    }
-    for (const auto& waiting : events.waiting()) {
-      others.push_back({waiting.second.claim, [this, number = waiting.first] {
-                          event_delays.push_back(now - events.take(number).claim.since);
-                          writes.push_back(now);
-                        }});
-    }
-    budget_.spend(std::move(others), spare, now);
+    WriteRound round(now);
+    for (Pod& pod : pods)
+      round.add_pod(*pod.publication, pod.object, [this, &pod](const model::PodPatch& patch) { store(pod, patch); });
+    round.add_events(events, [this](const EventQueue::Waiting& waiting) {
+      event_delays.push_back(now - waiting.claim.since);
+      writes.push_back(now);
+    });
+    for (Write& other : others) round.add(std::move(other));
+    round.spend(budget_, spare);
   }
 
   // Probes all the pods together, again and again.
@@ -89,9 +86,7 @@ class SimulatedNode {
   std::vector<Duration> event_delays;
 
  private:
-  void write(Pod& pod) {
-    const model::PodPatch patch = pod.publication->write(Publication::WriteKind::routine, pod.object, now);
-    if (patch.empty()) return;
+  void store(Pod& pod, const model::PodPatch& patch) {
     apply_patch(patch, pod.object);
     pod.publication->finished(Publication::WriteKind::routine, Publication::Outcome::stored, now);
     pod.publication->review(pod.object, pod.desired, now);
