@@ -8,7 +8,8 @@ namespace {
 
 constexpr Duration kWaitPerPriorityPoint = 10min;
 
-// In errors. With its own, an Event is ahead of any fresh routine write, and behind a pod that has turned busy.
+// The priority that a rank adds to a claim's error. An Event ends up ahead of any new routine write, and behind a pod
+// that has turned busy.
 double head_start(Claim::Rank rank) { return rank == Claim::Rank::urgent ? 1 : rank == Claim::Rank::event ? 0.75 : 0; }
 
 }  // namespace
@@ -31,7 +32,7 @@ std::optional<size_t> NodeBudget::grant(std::span<const Claim> claims, double sp
     const auto turn = last_turn_.find(claim.ns);
     const double merit =
         head_start(claim.rank) + claim.error + to_seconds(now - claim.since) / to_seconds(kWaitPerPriorityPoint);
-    // With the last token lanes take turns whatever their claims, so that urgent ones cannot starve the rest.
+    // For the last token, namespaces take turns whatever their ranks, so that urgent claims cannot starve the others.
     const bool jumps_queue = claim.rank == Rank::urgent && bucket_.tokens(now) >= 2;
     return std::tuple(claim.rank == Rank::deadline, jumps_queue, turns_ - (turn == last_turn_.end() ? 0 : turn->second),
                       merit);
@@ -40,8 +41,8 @@ std::optional<size_t> NodeBudget::grant(std::span<const Claim> claims, double sp
       std::max_element(claims.begin(), claims.end(), [&](auto& a, auto& b) { return priority(a) < priority(b); });
   if (best == claims.end()) return std::nullopt;
 
-  // With nothing urgent waiting, a little is kept for the next pod that turns busy. That delays routine writes once,
-  // and takes nothing from their rate.
+  // While nothing urgent waits, a few tokens are reserved for the next pod that turns busy. The reserve delays routine
+  // writes once, and does not lower their rate.
   constexpr double kReserve = 2;
   const bool calm =
       std::all_of(claims.begin(), claims.end(), [](const Claim& claim) { return claim.rank < Rank::urgent; });
@@ -60,7 +61,7 @@ void NodeBudget::spend(std::vector<Write> writes, double spare, Instant now) {
   for (Write& write : writes) claims.push_back(std::move(write.claim));
   while (const auto turn = grant(claims, spare, now)) {
     const auto index = static_cast<ptrdiff_t>(*turn);
-    if (claims[*turn].rank == Claim::Rank::deadline) spare = 0;  // it was spared for this
+    if (claims[*turn].rank == Claim::Rank::deadline) spare = 0;  // the spare token was reserved for this write
     writes[*turn].action();
     writes.erase(writes.begin() + index);
     claims.erase(claims.begin() + index);

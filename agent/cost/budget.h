@@ -1,4 +1,4 @@
-// A node's budget for routine writes, and who goes first when it is short.
+// Limits the rate of a node's routine API writes, and decides which write goes first when several are waiting.
 #pragma once
 
 #include <functional>
@@ -15,22 +15,23 @@ namespace podcost::cost {
 
 struct Limits {
   Allowance pod{4min, 4};
-  // A dozen restless pods take 180 writes an hour, and a few that are resized or killed as many again, and more.
+  // A dozen pods with changing costs need 180 writes an hour. A few pods that are resized or OOM-killed need at least
+  // as many again.
   Allowance node{5s, 60};
-  // After a start, every pod's burst and every standing Event come at once.
+  // The tokens that a new agent starts with. Every pod's first writes and all outstanding Events are due at once then.
   int node_start = 60;
 };
 
 struct Claim {
-  // A report of an OOM kill has a deadline, and goes before everything.
+  // The report of an OOM kill has the rank `deadline`, and goes before every other write.
   enum class Rank { routine, event, urgent, deadline };
-  std::string ns;  // the namespace
+  std::string ns;  // namespaces take turns
   Rank rank = Rank::routine;
-  double error = 0;  // from 0 to 1
+  double error = 0;  // how wrong the published cost is, from 0 to 1
   Instant since;
 };
 
-// The error of a claim that is not about a cost: neither large nor small.
+// The error for a write that is not about a cost. The value is in the middle of the range.
 inline constexpr double kUnmeasuredError = 0.5;
 
 // A write that waits for the node's budget.
@@ -39,20 +40,20 @@ struct Write {
   std::function<void()> action;
 };
 
-// The last sign on a node's pods of a run of the agent in the pod `own`, which may be null: a write, or that run's end.
-// An agent in a new pod is no restart, and starts afresh.
+// When the agent in the pod `own` was last active: its last write to any of `pods`, or the last exit of its container.
+// `own` may be null. Returns nothing for an agent in a new pod, which starts with a fresh budget.
 std::optional<WallTime> last_run(const model::Pod* own, std::span<const model::Pod* const> pods);
 
 class NodeBudget {
  public:
   NodeBudget(const Limits& limits, Instant now) : bucket_(limits.node, limits.node_start, now) {}
 
-  // An earlier run of this agent may have spent everything, that long ago.
+  // Assumes that the agent's previous run spent the whole budget, `since_last_run` ago.
   void resume(Duration since_last_run, Instant now);
 
-  // Takes a token for the claim whose turn it is, and returns its index. Lanes take turns; within one the urgent go
-  // first, then Events, then the largest error, and waiting counts for more and more. `spare` tokens are left
-  // untouched.
+  // Takes a token for the claim that goes next, and returns its index. Namespaces take turns. Within a namespace,
+  // urgent writes go first, then Events, then the largest error, and a claim's priority grows while it waits. `spare`
+  // tokens are left unspent.
   std::optional<size_t> grant(std::span<const Claim> claims, double spare, Instant now);
   // Carries out as many of the writes as the budget allows, each in its turn.
   void spend(std::vector<Write> writes, double spare, Instant now);

@@ -1,4 +1,4 @@
-// From a probe's value to a pod's cost.
+// Converts a probe's value into a pod's deletion cost, and caches the last value while probes fail.
 #pragma once
 
 #include <cstdint>
@@ -13,15 +13,15 @@ using Cost = int32_t;
 // Rounded away from zero, so that a pod with any work at all is not idle, and clamped to int32.
 Cost to_cost(double value, double multiplier);
 
-// Bridges failed probes, since a busy pod is the likeliest to miss one.
+// Caches the last probed value while probes fail, because a busy pod is the most likely to miss a probe.
 class LastValue {
  public:
   void succeed(double value);
   void fail(Instant now);
-  // Takes a value that an earlier agent published as the last one.
+  // Starts from a value that an earlier agent published.
   void inherit(double value) { last_ = value; }
 
-  // While probes fail: the greater of the last value and the default for `span`, and then the default.
+  // While probes fail, returns the greater of the cached value and the default. After `span`, returns the default.
   double value(double default_value, Duration span, Instant now) const;
   bool is_cached(Duration span, Instant now) const { return failing_since_ && last_ && now - *failing_since_ < span; }
   std::optional<Instant> failing_since() const { return failing_since_; }

@@ -1,4 +1,4 @@
-// Events that wait for the node's budget. Each is told once.
+// Queues Kubernetes Events until the node's write budget allows them, and filters out repeats.
 #pragma once
 
 #include <map>
@@ -14,7 +14,7 @@ inline bool reports_lost_work(const model::Event& event) {
 
 class EventQueue {
  public:
-  // Forgetting one costs at most a request, which the API server refuses as a repeat.
+  // Forgetting an Event costs at most one request, which the API server refuses as a duplicate.
   static constexpr size_t kRememberedPerPod = 64;
   static constexpr size_t kMaxWaiting = 200;
 
@@ -23,20 +23,21 @@ class EventQueue {
     model::Event event;
     WallTime time;
     Claim claim;
-    int64_t others = 0;  // the Events of lost work that this one stands for too
+    int64_t others = 0;  // how many other Events about lost work were merged into this one
 
     model::Event whole_event() const;
   };
 
-  // False if it has been told before. A condition that stands is told again and again, which keeps it remembered.
+  // Returns false for an Event that was seen before. Each repeat keeps the Event among the remembered ones.
   bool is_new(const model::Subject& subject, const model::Event& event);
   void forget(const std::string& uid) { seen_.erase(uid); }
 
   void add(model::Subject subject, model::Event event, WallTime wall, Instant now);
-  // For one that could not be sent. When the queue is full, the namespace with the most in it loses its oldest. An
-  // Event of lost work is never dropped: it is counted in another of the same reason and namespace, or else kept.
+  // Also puts back an Event that could not be sent. When the queue is full, the namespace with the most Events loses
+  // its oldest. An Event about lost work is never dropped: it is merged into another with the same reason and
+  // namespace, or else it stays.
   void add(Waiting waiting);
-  // By a number that rises with each.
+  // The key is a sequence number, so the oldest Event comes first.
   const std::map<uint64_t, Waiting>& waiting() const { return waiting_; }
   Waiting take(uint64_t number) { return std::move(waiting_.extract(number).mapped()); }
 
@@ -46,7 +47,7 @@ class EventQueue {
  private:
   void merge_losses();
 
-  std::map<std::string, std::vector<uint64_t>> seen_;  // by UID; the one last told comes last
+  std::map<std::string, std::vector<uint64_t>> seen_;  // hashes of Event names by UID, the newest last
   std::map<uint64_t, Waiting> waiting_;
   uint64_t last_number_ = 0;
   int64_t dropped_ = 0;

@@ -1,9 +1,9 @@
 sources = files(
   'budget.cc',
   'cost.cc',
-  'pod_end_tracker.cc',
   'event_queue.cc',
   'patch.cc',
+  'pod_end_tracker.cc',
   'protection.cc',
   'publication.cc',
   'trend.cc',

@@ -7,7 +7,7 @@ namespace {
 
 using model::PodEnd;
 
-// A program that drops its work on SIGTERM is gone by then.
+// A program that drops its work on SIGTERM has exited within this time.
 constexpr Duration kPromptExit = 3s;
 
 PodEnd::Cause cause_of(const model::Pod& pod, bool was_deleted) {
@@ -19,7 +19,7 @@ PodEnd::Cause cause_of(const model::Pod& pod, bool was_deleted) {
   return was_deleted ? PodEnd::Cause::deletion : PodEnd::Cause::exit;
 }
 
-// When the last of its containers ended, if all ended well.
+// When the pod's last container ended, if all of them succeeded.
 std::optional<WallTime> clean_exit(const model::Pod& pod) {
   std::optional<WallTime> last;
   for (const model::Container& container : pod.containers) {
@@ -50,7 +50,7 @@ PodEndTracker::PodEndTracker(const model::Pod& pod, const settings::Settings& se
   end_.cost = last_cost_;
 }
 
-// The value that is held while probes fail counts: a server that has closed its port may still be at work.
+// The value that is cached while probes fail counts too: a server that has closed its port may still be working.
 void PodEndTracker::probed(const settings::Settings& settings, const Valuation& valuation, Instant now) {
   const bool was_measured = valuation.last_value().ever_succeeded();
   if (!settings.cost || !valuation.cost() || !was_measured ||
@@ -68,7 +68,7 @@ model::PodEnd PodEndTracker::conclude(const model::Pod& pod) const {
   if (const auto exited = clean_exit(pod); exited && end.cause == PodEnd::Cause::exit) {
     end.state = PodEnd::State::idle;
   } else if (exited && is_busy_ && *exited - end.time >= kPromptExit) {
-    // It took its time and then left by itself, as does one that finishes its job and exits before the next probe.
+    // The program ran on after SIGTERM and then exited by itself. It probably finished its job between two probes.
     end.state = PodEnd::State::unknown;
   }
   if (end.state == PodEnd::State::busy) end.lost = std::max(0, last_cost_.value_or(0));

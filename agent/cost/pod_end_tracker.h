@@ -1,4 +1,4 @@
-// One pod on its way out: what it had as its deletion began, and what it still had when it was last heard.
+// Tracks one terminating pod, to record its cost when the deletion began and the work it still had at its last probe.
 #pragma once
 
 #include "agent/cost/valuation.h"
@@ -12,12 +12,12 @@ class PodEndTracker {
                 Instant now);
 
   void probed(const settings::Settings& settings, const Valuation& valuation, Instant now);
-  // Once its containers have ended, or it has gone.
+  // Call this once the pod's containers have ended, or the pod is gone.
   model::PodEnd conclude(const model::Pod& pod) const;
 
  private:
   model::PodEnd end_;
-  std::optional<Cost> last_cost_;  // nothing while it is not known
+  std::optional<Cost> last_cost_;  // empty while the cost is unknown
   bool is_busy_ = false;
 };
 

@@ -1,4 +1,4 @@
-// When a pod asks node autoscalers to leave it be.
+// Decides when a busy pod is protected from node autoscalers (Cluster Autoscaler and Karpenter).
 //
 //   idle ──busy──> protected ──protect-for passes──> expired
 //    ^──────idle for the release delay──────┴───────────┘
@@ -12,7 +12,7 @@ namespace podcost::cost {
 
 class Protection {
  public:
-  // Goes on with a stretch that began at `since`, as an earlier agent recorded it.
+  // Continues a busy period that began at `since`, as an earlier agent recorded it on the pod.
   void resume(WallTime since, WallTime wall, Instant now);
   void observe(bool busy, Duration release_delay, WallTime wall, Instant now);
   void end() { period_.reset(); }
@@ -20,7 +20,8 @@ class Protection {
   bool wanted(Duration longest, Instant now) const { return period_ && now - period_->began < longest; }
   // How long ago the protection should have ended.
   Duration overdue(Duration longest, Instant now) const;
-  // The start of the stretch. It stays after expiry, so that a restart does not begin a new one.
+  // When the busy period began. The time stays after the protection expires, so that a restarted agent does not begin a
+  // new period.
   std::optional<WallTime> since() const { return period_ ? std::optional(period_->recorded_start) : std::nullopt; }
 
  private:

@@ -6,14 +6,14 @@
 namespace podcost::cost {
 namespace {
 
-// The gate's deadline, and as long again for the controller to act.
+// The gate's deadline, plus the same time again for the controller to act.
 constexpr auto kPauseForGate = 2s;
-// After an unclear end, the watch gets a moment to show whether the write went through.
+// After a write with an unclear result, the watch gets a moment to show whether the write was stored.
 constexpr auto kPauseAfterFailure = 1s;
-// A refusal lasts until a person mends something. The pause doubles this many times, to about five minutes.
+// The API server keeps refusing until a person fixes something. The pause doubles up to about five minutes.
 constexpr auto kPauseAfterRefusal = 10s;
 constexpr int kMostDoublings = 5;
-// A dry run changes nothing, so it would say the same at every probe.
+// A dry run changes nothing, so without a pause it would log the same write after every probe.
 constexpr auto kDryRunPause = 5min;
 
 uint64_t fingerprint_of(const model::Annotations& annotations) {
@@ -40,12 +40,12 @@ void Publication::take_annotations(const model::Pod& pod, Instant now) {
   using Writer = model::Annotation::Writer;
   const model::Annotation* cost = pod.annotation(config_.cost_key);
   const bool changed = std::exchange(cost_text_, text_of(cost)) != text_of(cost);
-  // Without managedFields, a write of ours can land that the state on the pod does not record.
+  // Without managedFields, podcost's own write can be stored although the state on the pod does not record it.
   const bool just_written =
       cost != nullptr && cost->manager.empty() &&
       (writes_of(WriteKind::routine).cost == cost->value || writes_of(WriteKind::immediate).cost == cost->value);
   const bool ours = just_written || pod.written_by_podcost(config_.cost_key);
-  // The pod's creator can be a later writer too, but only a watcher can tell.
+  // The pod's creator can also write the cost later. Only a change seen in the watch reveals that.
   foreign_ = cost != nullptr && !ours && (cost->writer == Writer::other || changed || foreign_);
   claims_cost_ = ours || (claims_cost_ && !foreign_ && cost != nullptr && cost->writer == Writer::unknown);
   if (foreign_) writes_of(WriteKind::routine).cost = writes_of(WriteKind::immediate).cost = std::nullopt;
@@ -85,7 +85,8 @@ void Publication::end_mark() {
   if (mark_) ended_mark_ = std::exchange(mark_, std::nullopt);
 }
 
-// A routine write that a mark has overtaken replaces the state that records the mark, and may leave its cost behind.
+// Returns the cost that a mark replaced. A routine write that is stored after a mark overwrites the state that records
+// the mark, and may leave the mark's cost on the pod.
 std::optional<Cost> Publication::cost_beneath_mark(const model::Pod& pod) const {
   if (pod.state.mark) return pod.state.mark->replaced;
   if (ended_mark_ && pod.cost(config_.cost_key) == ended_mark_->cost) return ended_mark_->stored.replaced;
@@ -113,7 +114,8 @@ model::PodPatch Publication::patch(const model::Pod& pod, bool with_estimate) co
   wanted.cost_is = !desired_.costed ? Wanted::CostIs::withdrawn : cost ? Wanted::CostIs::set : Wanted::CostIs::kept;
   wanted.cost = cost.value_or(0);
   model::PodPatch result = patch_for(pod, wanted, config_.cost_key);
-  // A state that came with the pod stays its creator's if podcost writes the same text. Writing it again is no cure.
+  // If the state annotation came with the pod and podcost writes the same text, managedFields still name the creator.
+  // Repeating the write would not change that.
   const bool unreadable = pod.annotation(model::kStateKey) != nullptr && !pod.written_by_podcost(model::kStateKey);
   if (unreadable && result.state == stored_state_) result.state.reset();
   if (!pod.is_handed_over()) result.hand_over = desired_.hand_over;
@@ -125,7 +127,8 @@ Need Publication::routine_need(const model::Pod& pod, const model::PodPatch& owe
   if (follows_cost() && !mark_)
     need = trend_.need(pod.cost(config_.cost_key), budget_.tokens(now) / budget_.burst(), now);
   if (owed.empty()) return need;
-  // Only the release of an idle pod is lazy. Any other unpins a node, and an opted-out pod needs no reserve.
+  // Only removing an idle pod's protection can wait. Any other removal frees a node for the autoscaler, and a pod that
+  // has opted out needs no reserved token.
   const bool moves_protection =
       owed.annotations.contains(model::kSafeToEvictKey) || owed.annotations.contains(model::kDoNotDisruptKey);
   const bool urgent = !desired_.costed || protection_overdue() || (moves_protection && desired_.state.protected_since);
@@ -136,18 +139,18 @@ void Publication::review(const model::Pod& pod, Desired desired, Instant now) {
   take_annotations(pod, now);
   if (desired_.costed && !desired.costed) trend_ = {};
   desired_ = std::move(desired);
-  // A cost whose writer nobody knows is taken over, as one from the template is.
+  // podcost takes over a cost whose writer is unknown, as it does a cost from the pod template.
   if (const model::Annotation* cost = pod.annotation(config_.cost_key); cost != nullptr && desired_.costed && !foreign_)
     claims_cost_ = claims_cost_ || cost->writer == model::Annotation::Writer::unknown;
   overdue_since_ = pod.is_protected() && !desired_.protect ? std::optional(overdue_since_.value_or(now)) : std::nullopt;
-  if (mark_ && desired_.state.hold) mark_->until = now;  // it lasts just as long as the hold
+  if (mark_ && desired_.state.hold) mark_->until = now;  // the mark ends when the hold ends
   if (mark_ && now >= mark_->until && !desired_.state.hold) end_mark();
   if (foreign_ || !desired_.costed || !pod.active()) {
     mark_.reset();
     ended_mark_.reset();
     correction_.reset();
   }
-  // From now on, the same number is the pod's own cost.
+  // The pod's real cost now equals the old mark, so that value no longer indicates a leftover mark.
   if (ended_mark_ && follows_cost() && trend_.estimate() == ended_mark_->cost) ended_mark_.reset();
 
   const model::PodPatch owed = pod.active() ? patch(pod, false) : model::PodPatch{};
@@ -204,8 +207,8 @@ void Publication::finished(WriteKind which, Outcome outcome, Instant now) {
   writing.in_flight = false;
   if (which == WriteKind::routine) {
     cost_in_flight_.reset();
-    // Or a few seconds' outage would leave a busy pod looking idle for minutes. The token is taken again if the watch
-    // shows that the write went through after all.
+    // A failed write gets its token back. Otherwise a short outage would leave a busy pod looking idle for minutes. The
+    // token is taken again if the watch shows that the write was stored after all.
     const bool left_no_trace = outcome != Outcome::stored && fingerprint_ == fingerprint_at_write_;
     if (left_no_trace) budget_.give_back();
     token_in_doubt_ = left_no_trace && outcome == Outcome::unclear;

@@ -1,8 +1,9 @@
-// Keeps one pod's annotations as they should be: says when a write is due, and what it must hold.
+// Decides when one pod's annotations need a write, and what the patch must contain.
 //
-// A routine write follows the cost and the protection, within the pod's budget and when the node's grants it. A
-// pressing one serves a deletion that is under way, and waits for neither: a mark, its taking back, a correction, a
-// hold. One of each can be in flight. Whichever lands last, the next review sees what is still wrong.
+// A routine write updates the cost and the protection. It needs a token from the pod's budget and one from the node's.
+// An immediate write serves a deletion that is under way, and waits for neither budget. It sets or removes a mark (a
+// lowered cost that makes the pod the next to be deleted), corrects a cost, or records a hold. One write of each kind
+// can be in flight. Whichever is stored last, the next review() finds what is still wrong.
 #pragma once
 
 #include "agent/cost/budget.h"
@@ -13,7 +14,8 @@ namespace podcost::cost {
 
 inline constexpr const char* kWaitsForNodeBudget = "a write waits for the node's budget";
 
-// The scale-down that a mark serves follows within a second or two. This leaves ten seconds to be rid of it within 30.
+// A scale-down follows its mark within a second or two. A mark must be gone within 30 s, which leaves 10 s to remove
+// it.
 inline constexpr Duration kMarkLifetime = 20s;
 
 class Publication {
@@ -28,50 +30,51 @@ class Publication {
     bool costed = true;
     bool continuous = true;
     bool protect = false;
-    bool may_protect = true;  // or a protection is a leftover of other settings
+    bool may_protect = true;  // if false, a protection on the pod is left over from earlier settings
     std::string karpenter_value = "true";
-    model::State state;  // but for the mark
+    model::State state;  // without the mark, which Publication adds
     std::optional<model::HandOver> hand_over;
   };
   enum class WriteKind { routine, immediate };
-  // An unclear write may have been applied. After a refused hand-over, the rest of the patch is tried again at once.
+  // `unclear` means that the write may have been applied. After `hand_over_refused`, the rest of the patch is retried
+  // at once.
   enum class Outcome { stored, refused, hand_over_refused, failed, unclear };
 
-  // Takes over a mark that an earlier agent left. `terms` must outlive it.
+  // Takes over a mark that an earlier agent left on the pod. `config` must outlive this object.
   Publication(const Config& config, const model::Pod& pod, WallTime wall, Instant now);
 
   // These take effect at the next review.
   void measured(Cost cost, const model::Pod& pod, Instant now);
   void mark(Cost cost, const model::Pod& pod, WallTime wall, Instant now);
   void correct(Cost cost);
-  // Forgets a correction, and a mark that is not a hold's.
+  // Drops a pending correction, and the mark unless a hold needs it.
   void give_up();
-  // The gate is arranging an order, which a routine write could upset.
+  // Pauses routine writes briefly, because they could upset the deletion order that the gate is setting up.
   void pause_routine_writes(Instant now) { paused_since_ = now; }
 
-  // To be called after any change: of the pod, of the duties, of the time.
+  // Call this whenever the pod or the desired state has changed, or time has passed.
   void review(const model::Pod& pod, Desired desired, Instant now);
 
-  // On the node's budget, if a routine write is due and the pod's own budget allows it.
+  // Returns a claim on the node's budget if a routine write is due and the pod's own budget allows it.
   std::optional<Claim> claim(const model::Pod& pod, Instant now) const;
   bool is_immediate_due(Instant now) const {
     return needs_immediate_ && !writes_of(WriteKind::immediate).in_flight &&
            now >= writes_of(WriteKind::immediate).not_before;
   }
-  // Unless the patch is empty, or this is a dry run, finished() must follow.
+  // Returns the patch to send. Call finished() afterwards, unless the patch is empty or this is a dry run.
   model::PodPatch write(WriteKind kind, const model::Pod& pod, Instant now);
   void finished(WriteKind kind, Outcome outcome, Instant now);
 
-  // Another writer holds the cost.
+  // Another writer owns the cost annotation.
   bool is_foreign() const { return foreign_; }
   bool is_due() const { return need_ != Need::none; }
-  // Nothing pressing is wanted, or on its way.
+  // No immediate write is needed or in flight.
   bool is_settled() const { return !needs_immediate_ && !writes_of(WriteKind::immediate).in_flight; }
-  // A pressing write has failed, and the next must wait.
+  // An immediate write has failed, and the next one must wait.
   bool is_pausing(Instant now) const { return now < writes_of(WriteKind::immediate).not_before; }
-  // Time alone can change nothing.
+  // No review is needed until the pod or the desired state changes.
   bool is_at_rest() const { return !is_due() && !needs_immediate_ && !mark_ && !desired_.state.protected_since; }
-  // A write is wanted, and the last was refused.
+  // A write is needed, and the API server refused the last one.
   bool is_refused() const { return (is_due() && writes_of(WriteKind::routine).refusals > 0) || is_immediate_refused(); }
   bool is_immediate_refused() const {
     return needs_immediate_ && writes_of(WriteKind::immediate).refusals > 0 &&
@@ -79,12 +82,12 @@ class Publication {
   }
   // For how long the pod has had a protection that it should not have.
   Duration overdue(Instant now) const { return now - overdue_since_.value_or(now); }
-  // The cost that a routine write is bringing.
+  // The cost in the routine write that is in flight.
   std::optional<Cost> cost_in_flight() const { return cost_in_flight_; }
   Duration time_to_token(Instant now) const { return budget_.time_until(tokens_needed(need_, budget_.burst()), now); }
   // How often a write has had to wait for the pod's budget.
   int64_t times_throttled() const { return times_throttled_; }
-  // For people: why the published cost is what it is.
+  // Explains to a user why the published cost is what it is.
   const char* describe(const model::Pod& pod, std::optional<Cost> measured, Instant now) const;
 
  private:
@@ -98,7 +101,7 @@ class Publication {
     Instant not_before = kLongAgo;
     int refusals = 0;
     std::optional<model::State> state;  // of the last write
-    std::optional<std::string> cost;    // the last that it wrote
+    std::optional<std::string> cost;    // the last cost that this kind of write sent
   };
   const WriteState& writes_of(WriteKind which) const { return writes_.at(static_cast<size_t>(which)); }
   WriteState& writes_of(WriteKind which) { return writes_.at(static_cast<size_t>(which)); }
@@ -126,7 +129,7 @@ class Publication {
   std::optional<std::string> cost_text_;
   Cost unmarked_cost_ = 0;
   bool foreign_ = false;
-  bool claims_cost_ = false;  // it is podcost's, although the pod does not show it
+  bool claims_cost_ = false;  // podcost wrote the cost, although managedFields do not say so
   std::optional<Instant> overdue_since_;
 
   Need need_ = Need::none;
@@ -136,7 +139,7 @@ class Publication {
   std::array<WriteState, 2> writes_;
   std::optional<Cost> cost_in_flight_;
   uint64_t fingerprint_at_write_ = 0;
-  bool token_in_doubt_ = false;  // it was given back, but the write may have been applied
+  bool token_in_doubt_ = false;  // a token was refunded for a write that may have been applied
   std::optional<model::State> stored_state_;
   bool counted_as_throttled_ = false;
   int64_t times_throttled_ = 0;

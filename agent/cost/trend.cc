@@ -6,7 +6,7 @@
 namespace podcost::cost {
 namespace {
 
-// The values without a reason of their own were fitted on fleets like bench-write-policy's. None is critical.
+// Constants with no stated reason were fitted on workloads like those of bench-write-policy. None is critical.
 constexpr double kSmoothingSeconds = 150;  // for noise as large as the cost itself; less for less
 constexpr double kStepInDeviations = 5;    // a change this far outside the noise is real
 constexpr double kJumpError = 2.0 / 3;     // a factor of three
@@ -15,10 +15,10 @@ constexpr double kSmallCountError = 0.3;  // small counts move by one or two all
 constexpr auto kExactAfter = 30min;
 constexpr double kAverageSeconds = 7200;  // several long jobs
 
-// Drift runs up two debts, and either can make a write due.
-constexpr double kSizeDriftSeconds = 7.8;    // with a full bucket, a wholly wrong value may stand for about this long
-constexpr double kJitterDriftSeconds = 600;  // an error of four jitters may stand for about a minute
-constexpr double kScarcityExponent = 6.5;    // with one write of four spent, a debt must be six times as large
+// Drift is accumulated twice, relative to the cost's size and to its jitter. Either sum can make a write due.
+constexpr double kSizeDriftSeconds = 7.8;    // with a full bucket, a wholly wrong value stays about this long
+constexpr double kJitterDriftSeconds = 600;  // an error of four times the jitter stays about a minute
+constexpr double kScarcityExponent = 6.5;    // with one token of four spent, six times the drift is needed
 constexpr double kJitterSeconds = 60;
 constexpr double kChanceInJitters = 2;  // noise alone seldom stays further off than this
 constexpr double kLeastJitter = 0.003;  // of the cost, or a smooth ramp would be written as often as it could be
@@ -28,13 +28,14 @@ constexpr auto kJitterKnownAfter = 5min;
 // A pod is short of writes if its bucket has been less full than this, over the time that a burst takes to come back.
 constexpr double kShortFullness = 0.85;
 constexpr double kFullnessSeconds = 900;
-// It then writes when the regret is so many times its usual one: little with a full bucket, eight times with half.
+// Such a pod writes when its regret exceeds a multiple of its usual regret. The multiple is small with a full bucket,
+// and eight with a half-full one.
 constexpr double kWorstWhenFull = 1.25;
 constexpr double kWorstSteepness = 3.75;
 constexpr double kRegretSeconds = 1800;
 constexpr double kNegligibleShare = 0.12;  // of the usual cost: below it, one cost is much like another
-// Idleness takes two writes, one each way, so it is worth them only if it is likely to last, and is common enough that
-// a scale-down could find all its victims among idle pods.
+// Publishing an idle period takes two writes, one at each end. That pays only if the period is likely to last, and if
+// pods are idle often enough for a scale-down to find all its victims among them.
 constexpr double kIdleDiscount = 1.0 / 3;
 constexpr double kWorthwhileIdleSeconds = 50;
 constexpr double kCommonIdleShare = 0.15;
@@ -90,7 +91,7 @@ void Trend::smooth(Cost cost, double elapsed) {
   const double deviation = noise();
   noisy_ = deviation > 0;
   const bool real_change = std::abs(cost - level_) > kStepInDeviations * deviation;
-  // Costs that come to rest are taken at their word, whatever went before.
+  // A cost that has stopped changing is used as it is, without smoothing.
   const bool at_rest = count_ >= 4 && std::count(recent_.begin(), recent_.begin() + 4, recent_[0]) == 4;
   const double smoothing_seconds = kSmoothingSeconds * std::min(1.0, deviation / std::max(1.0, std::abs(level_)));
   weight_ = !noisy_ || real_change || at_rest ? 1 : 1 + weight_ * std::exp(-elapsed / smoothing_seconds);
@@ -117,11 +118,11 @@ void Trend::accumulate_drift(Cost published, double elapsed, Instant now) {
   // Scale-downs take cheap pods, so an error matters most while the pod is, or looks, cheaper than it usually is.
   const double smaller = std::min(std::abs(level_), std::abs(static_cast<double>(published)));
   const double cheapness = std::clamp(size_.value() / std::max(1.0, smaller), 0.5, 2.0);
-  // An error puts a number of siblings on the wrong side in proportion to it, each by as much. The third power leaves
-  // the budget to the large errors.
+  // The number of pods that an error misorders grows with the error, and so does the loss for each. Using the third
+  // power saves the budget for large errors.
   size_drift_ += std::pow(error, 3) * std::pow(cheapness, 2) * elapsed;
 
-  // Noise comes back, and pays this debt off. A level that has wandered does not.
+  // Noise changes sign, so it cancels out in this sum. A real change of level does not.
   if (now - first_at_ < kJitterKnownAfter || jitter_.value() == 0) return;
   const double variance = jitter_.value() + std::pow(std::max(kRoundingError, kLeastJitter * std::abs(level_)), 2);
   const double excess = std::pow(level_ - published, 2) / variance - std::pow(kChanceInJitters, 2);
@@ -139,8 +140,9 @@ std::optional<Cost> Trend::estimate() const {
   return rounded == 0 && recent_[0] > 0 ? 1 : rounded;
 }
 
-// What a scale-down loses by the error, if the cost that parts its victims from the rest is likelier low than high.
-// Looking too cheap loses all the work in hand; looking too dear, only that of the cheap sibling that goes instead.
+// The work that a scale-down loses through the error, assuming that the cost which separates victims from survivors is
+// more often low than high. A pod that looks too cheap loses all its work. A pod that looks too expensive loses only
+// the work of the cheap pod that is deleted instead.
 double Trend::regret(Cost published) const {
   const double wanted = *estimate();
   const double origin =
@@ -171,7 +173,7 @@ Need Trend::need(Cost published, double fullness, Instant now) const {
   const Cost wanted = estimate().value_or(published);
   if (wanted == published) return Need::none;
   if (wanted > 0 && published <= 0) return Need::urgent;
-  // A pod that only says busy or idle has no better change to wait for.
+  // A pod that reports only busy or idle has no larger change to save its tokens for.
   if (usual_fullness_ < kShortFullness && busy_regret_.value() > 0) {
     if (is_among_the_worst(published, fullness, now)) return Need::routine;
     if (fullness < 1) return Need::none;  // a full bucket gains nothing by waiting

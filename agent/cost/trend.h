@@ -1,9 +1,10 @@
-// The write policy: follows one pod's cost, and says when the published value is worth replacing.
+// Follows one pod's cost over time, and decides when the published value is wrong enough to be worth a write.
 //
-// A pod with writes to spare publishes each clear step, and drift once it has stood long enough. Drift is measured
-// against the cost's size, for siblings that differ widely, and against its own jitter, for siblings that are all
-// alike. A pod whose cost changes faster than its budget can follow would spend it on whichever change came next, and
-// do worse than a timer. It publishes only the errors that are worst by its own standards.
+// A pod with enough tokens publishes every clear step at once, and a slow drift after it has lasted long enough. Drift
+// is compared with the size of the cost, which matters when the workload's pods differ widely, and with the cost's
+// usual jitter, which matters when they are all alike. If a cost changes faster than the pod's budget can follow,
+// publishing each change in turn would do worse than a timer. Such a pod publishes only the errors that are large
+// compared with its own usual error.
 #pragma once
 
 #include <array>
@@ -12,7 +13,8 @@
 
 namespace podcost::cost {
 
-// The pod's last token is kept for turning busy: deleting a busy pod that looks idle is the costliest mistake.
+// Only an urgent write may use the pod's last token. It is reserved for the pod turning busy, because deleting a busy
+// pod that looks idle is the most expensive mistake.
 enum class Need { none, routine, urgent };
 
 // From 0 for equal costs to 1 for costs of different signs, or one of them idle.
@@ -31,14 +33,14 @@ class FadingMean {
 
 class Trend {
  public:
-  // `published` is what the pod's annotation says now, and `fullness` the share of the pod's burst that is in hand.
+  // `published` is the value in the pod's annotation. `fullness` is the share of the pod's tokens that is left.
   void observe(Cost cost, Cost published, double fullness, Instant now);
   // To be called when the annotation has changed.
   void published();
 
   // The cost with its noise smoothed out. Nothing before the first observation.
   std::optional<Cost> estimate() const;
-  // Whether the estimate is worth a write, whatever the tokens.
+  // Whether the estimate is worth a write. The caller checks that a token is available.
   Need need(Cost published, double fullness, Instant now) const;
 
  private:
@@ -58,11 +60,13 @@ class Trend {
   bool noisy_ = false;
   Instant first_at_, last_at_, unchanged_since_;
 
-  // The pod's habits.
+  // Moving averages of the pod's behaviour.
   FadingMean size_;
-  FadingMean last_minute_, jitter_;      // the latter is the variance about the former
-  FadingMean idle_share_, idle_starts_;  // the latter for each second
-  FadingMean regret_, busy_regret_;      // the latter is the part with neither side idle
+  FadingMean last_minute_, jitter_;      // jitter_ is the variance around last_minute_
+  FadingMean idle_share_, idle_starts_;  // idle_starts_ is per second
+  // Regret is the work that a scale-down would lose through the error. busy_regret_ counts it only while neither the
+  // cost nor the published value is idle.
+  FadingMean regret_, busy_regret_;
   double usual_fullness_ = 1;
 
   // Since the last write.
@@ -71,7 +75,7 @@ class Trend {
   double jitter_drift_ = 0;
 };
 
-// The tokens that must be in hand for a write of this need, in a bucket of this size.
+// How many tokens a bucket of size `burst` must contain before a write with this need may go.
 double tokens_needed(Need need, int burst);
 
 }  // namespace podcost::cost

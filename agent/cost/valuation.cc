@@ -81,7 +81,7 @@ void Valuation::update_cost(const model::Pod& pod, const settings::Settings& set
   cost_ = to_cost(*value_, settings.multiplier);
   if (!settings.protect_above) return;
 
-  // After a restart, a pod that does not answer stays as protected as it was, for as long as a value would be held.
+  // After the agent restarts, a pod that does not answer keeps its protection for as long as a value would be cached.
   const auto failing = last_value_.failing_since();
   const bool in_doubt = never_answered && failing && now - *failing < config_.cache_on_failure;
   if (in_doubt && settings.default_cost <= *settings.protect_above) return;

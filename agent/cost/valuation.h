@@ -1,4 +1,4 @@
-// What one pod's probes amount to: its value and cost, its metrics, and its protection.
+// Turns one pod's probe results into its value, its cost, its metrics and its protection from node autoscalers.
 #pragma once
 
 #include "agent/cost/cost.h"
@@ -20,14 +20,14 @@ class Valuation {
     Instant time;
   };
 
-  // Goes on with the protection that an earlier agent recorded on the pod. `terms` must outlive it.
+  // Continues the protection that an earlier agent recorded on the pod. `config` must outlive this object.
   Valuation(const Config& config, const model::Pod& pod, WallTime wall, Instant now);
 
-  // The cost expression, if there is one, and then the metrics': the order of a poll's values.
+  // The cost expression, if there is one, followed by the metrics' expressions. A poll's values have this order.
   static std::vector<probes::Expression> expressions(const settings::Settings& settings);
 
   void settings_changed(const settings::Settings& settings);
-  // The pod is asked something else from now on, or nothing.
+  // Call this when the pod's probe has changed or was removed.
   void restart_probing(Instant now);
   void polled(const model::Pod& pod, const settings::Settings& settings, const probes::Poll& poll, WallTime wall,
               Instant now);
@@ -35,9 +35,9 @@ class Valuation {
   const std::string& cost_key() const { return config_.cost_key; }
   std::optional<double> value() const { return value_; }
   std::optional<Cost> cost() const { return cost_; }
-  // "probe", "held" or "default".
+  // "probe", "held" or "default". "held" is the released name for a cached value.
   const char* source(const settings::Settings& settings, Instant now) const;
-  // False if the cost is only the 0 that stands in for a pod that does not answer.
+  // False if the pod does not answer and its cost is only a placeholder 0.
   bool is_known(const settings::Settings& settings, Instant now) const;
   const LastValue& last_value() const { return last_value_; }
   const Protection& protection() const { return protection_; }
@@ -46,7 +46,7 @@ class Valuation {
   probes::Outcome outcome() const { return outcome_; }
   // For how long the pod has been Ready with every probe failing.
   Duration failing_for(Instant now) const { return now - well_at_; }
-  // Those of the last poll. After a poll that got no reply, those from before it, for as long as a cost is held.
+  // The metrics of the last poll. If that poll got no reply, the earlier metrics stay cached as long as the cost does.
   const std::map<std::string, Metric>& metrics() const { return metrics_; }
 
  private:

@@ -1,5 +1,5 @@
-// Counters by workload. They exist from its first pod on, so that their first rise shows, and for a while after its
-// last.
+// Keeps Prometheus counters for each workload. The counters exist from the workload's first pod on, so that their first
+// increase shows, and stay for a while after its last pod.
 #pragma once
 
 #include <map>
@@ -15,13 +15,13 @@ class WorkloadCounters {
   struct Entry {
     Counts counts{};
     int members = 0;
-    Instant until;  // once it has none
+    Instant until;  // when the entry expires, once it has no members
   };
   static constexpr size_t kMaxLingering = 200;
 
   explicit WorkloadCounters(Duration linger) : linger_(linger) {}
 
-  // `id` stands for the pod, or for its owner. Joining again changes nothing.
+  // `id` identifies the pod or its owner. Joining again with the same id changes nothing.
   Counts& join(const std::string& id, const model::Pod& pod) {
     auto member = members_.find(id);
     if (member == members_.end()) {
@@ -31,7 +31,7 @@ class WorkloadCounters {
     return entries_.at(member->second).counts;
   }
 
-  // `is_present` takes an id.
+  // Removes the members whose id `is_present` rejects, and the entries that have expired.
   template <typename IsPresent>
   void sweep(const IsPresent& is_present, Instant now) {
     std::erase_if(members_, [&](const auto& member) {
@@ -41,7 +41,7 @@ class WorkloadCounters {
       entry.until = now + linger_;
       return true;
     });
-    // Those that never rose have nothing to show to a last scrape.
+    // Counters that are still zero need not wait for a last scrape.
     size_t lingering = 0;
     std::erase_if(entries_, [&](const auto& each) {
       const Entry& entry = each.second;

@@ -8,7 +8,7 @@ namespace {
 
 // An agent that cannot say that it is ready within this long is of no use to a webhook.
 constexpr Duration kHealthTimeout = 3s;
-// Longer than anybody asks about, and than a refused controller takes to be nudged.
+// Longer than any caller of gone_for() needs, and longer than it takes to make a refused controller retry.
 constexpr Duration kMemory = 2min;
 
 const model::Selector& agent_selector() {
@@ -53,7 +53,7 @@ Duration Agents::gone_for(const std::string& node) {
   const Failing* failing = find_in(failing_, node);
   const Instant* last_up = find_in(last_up_, node);
   const Instant working = is_up(node) ? now : std::max(watching_since_, last_up != nullptr ? *last_up : kLongAgo);
-  // A failure counts only once a later one has borne it out.
+  // A failure counts only after a later failure has confirmed it.
   return std::max(now - working, failing != nullptr ? failing->last - failing->first : 0s);
 }
 
@@ -130,7 +130,7 @@ void Agents::tick() {
   }
   down_ = std::move(still_down);
   std::erase_if(last_up_, [&](const auto& entry) { return now - entry.second > kMemory; });
-  // What failed while an agent was down is not held against it once it is back.
+  // Failures from while an agent was down are forgotten once the agent is back.
   std::erase_if(failing_, [&](const auto& entry) { return now - entry.second.last > kMemory || !is_up(entry.first); });
 }
 

@@ -1,4 +1,4 @@
-// Reaches each node's agent, and knows which ones are down. Slow is not down.
+// Sends the hub's requests to each node's agent, and tracks which agents are down. A slow agent does not count as down.
 #pragma once
 
 #include "agent/hub/options.h"
@@ -14,7 +14,7 @@ class Agents {
     bool timed_out = false;
     bool turned_away = false;  // the agent does not accept this hub's token
   };
-  // It runs later, never within the call.
+  // The callback always runs later, never within the call.
   using OnReply = std::function<void(const Reply&)>;
 
   Agents(kube::Api& api, const Options& options, const PodCache& pods);
@@ -22,7 +22,7 @@ class Agents {
   void pod_changed(const model::Pod& pod);
   // False if the node has no Ready agent, or its agent has failed a request and then a check of its health.
   bool is_up(const std::string& node);
-  // For how long it has been down, or has turned this hub away. The time for which the hub had no watch does not count.
+  // For how long the agent has been down or has rejected this hub. Time in which the hub had no watch does not count.
   Duration gone_for(const std::string& node);
 
   void read(const std::string& node, const std::string& ns, const OnReply& done);

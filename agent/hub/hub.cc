@@ -138,7 +138,7 @@ Result<> run(const kube::Connection& connection, const Options& options) {
   raise_descriptor_limit();
   net::Loop loop;
   Hub hub(loop, connection, options);
-  // A review holds an object twice, and etcd stores objects of up to 1.5 MiB.
+  // An AdmissionReview contains the object twice, and etcd stores objects of up to 1.5 MiB.
   auto tls = net::Server::listen(loop, {options.tls_listen, 4 << 20, kWebhookConnections, options.tls_dir},
                                  [&](auto& request, auto& respond) { hub.serve_tls(request, respond); });
   if (!tls) return fail("{} with --tls-listen", tls.error());

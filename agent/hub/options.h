@@ -1,4 +1,4 @@
-// The hub's flags, and its entry point.
+// Declares the hub's options and its entry point.
 #pragma once
 
 #include "agent/kube/api.h"
@@ -42,7 +42,7 @@ struct Options {
   Duration decrease_after = 24h;
 };
 
-// Runs until it is told to stop.
+// Runs the hub until it gets a signal to stop.
 Result<> run(const kube::Connection& connection, const Options& options);
 
 }  // namespace podcost::hub

@@ -85,7 +85,7 @@ std::vector<const model::Pod*> PodCache::in_namespace(const std::string& ns) con
   return pods;
 }
 
-// Only the pods with the rarest of the required labels are looked at, since a namespace can hold many workloads.
+// Only the pods with the rarest of the required labels are examined, since a namespace can contain many workloads.
 std::vector<const model::Pod*> PodCache::selected(const std::string& ns, const model::Selector& selector) const {
   std::optional<std::string> rarest;
   size_t fewest = SIZE_MAX;

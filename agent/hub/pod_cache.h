@@ -1,4 +1,4 @@
-// Every pod in the cluster, from one watch.
+// Caches and indexes every pod in the cluster, from one watch.
 #pragma once
 
 #include <set>

@@ -5,7 +5,7 @@
 namespace podcost::hub {
 namespace {
 
-// For several scrapes after a workload's last pod.
+// A workload's counters stay for several scrapes after its last pod has gone.
 constexpr Duration kLinger = 10min;
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The work that the gate and the hold have kept, by workload.
+// Counts, for each workload, the work that the gate and the hold have saved from deletion.
 #pragma once
 
 #include "agent/base/exposition.h"

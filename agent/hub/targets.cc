@@ -7,7 +7,8 @@ namespace podcost::hub {
 bool Target::owns(const std::string& owner_kind, const std::string& owner_name) const {
   if (owner_kind == kind && owner_name == name) return true;
   if (owner_kind != (kind == "CronJob" ? "Job" : "ReplicaSet")) return false;
-  // A CronJob's Jobs are deleted after a few runs, but their names still tell: the schedule's time in minutes.
+  // A CronJob's old Jobs are deleted, but a Job's name still identifies its CronJob: the suffix is the scheduled time
+  // in minutes.
   const size_t stem = name.size() + 1;
   return children.contains(owner_name) ||
          (kind == "CronJob" && owner_name.size() >= stem + 8 && owner_name.starts_with(name + "-") &&
@@ -23,7 +24,7 @@ std::vector<const model::Pod*> Target::pods(const PodCache& cache) const {
 
 void Targets::get(kube::Query query, Duration keep, const OnFound& failed, const OnBody& done) {
   const Instant now = Clock::now();
-  // Not with every call: the recommender looks up thousands of targets in a row.
+  // The cache is not pruned on every call, because the recommender looks up thousands of targets in a row.
   if (now - pruned_at_ >= 1s) {
     pruned_at_ = now;
     std::erase_if(cache_, [now](const auto& entry) { return now >= entry.second.first; });

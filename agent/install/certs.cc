@@ -1,4 +1,4 @@
-// `podcost certs`: what the hub needs but may not write itself.
+// `podcost certs` writes the Secrets and CA bundles that the hub needs but has no permission to write.
 #include "agent/base/encoding.h"
 #include "agent/base/json.h"
 #include "agent/base/log.h"

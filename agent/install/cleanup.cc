@@ -1,4 +1,4 @@
-// `podcost cleanup`.
+// `podcost cleanup` removes what podcost has written in the cluster.
 #include "agent/base/json.h"
 #include "agent/install/install.h"
 #include "agent/kube/decode.h"
@@ -23,7 +23,7 @@ Result<> remove_object(kube::Api& api, const kube::Kind& kind, const std::string
   return {};
 }
 
-// The APIService goes first: left without its hub, it would keep every deleted namespace from going.
+// The APIService is deleted first. Without its hub, it would block the deletion of every namespace.
 Result<> stop_everything(kube::Api& api, bool dry_run) {
   const kube::Reply service = kube::call_patiently(api, kube::Query::get(kApiServices, "", kApiServiceName));
   if (!service.ok() && service.status != 404) return fail("cannot read the APIService: {}", service.error);
@@ -114,7 +114,7 @@ Result<> remove_annotations(kube::Api& api, const CleanupOptions& options) {
   std::vector<kube::Reply> replies =
       options.dry_run ? std::vector<kube::Reply>(marked.size(), {.status = 200}) : kube::call_all(api, patches);
   size_t left = 0;
-  bool may_pass = false;  // some failure may
+  bool may_pass = false;  // some failure is transient
   std::string first_error;
   for (size_t i = 0; i < marked.size(); ++i) {
     if (replies[i].transient() && !may_pass) replies[i] = kube::call_patiently(api, patches[i]);

@@ -1,4 +1,4 @@
-// The commands that the chart's Jobs run.
+// The commands that the chart's Jobs run: `podcost certs` and `podcost cleanup`.
 #pragma once
 
 #include "agent/kube/api.h"
@@ -20,7 +20,7 @@ struct CertsOptions {
   bool external_tls = false;
 };
 
-// Makes or renews the hub's secrets, and tells the API server of them.
+// Creates or renews the hub's Secrets, and updates the webhook configuration and the APIService to match.
 Result<> certs(const kube::Connection& connection, const CertsOptions& options);
 
 struct CleanupOptions {

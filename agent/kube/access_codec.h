@@ -1,4 +1,4 @@
-// How an APIService learns who is calling, and whether they may.
+// Encodes and decodes what an APIService needs to authenticate and authorise its callers.
 #pragma once
 
 #include "agent/kube/api.h"

@@ -1,4 +1,4 @@
-// What the API server asks a webhook, and the answer.
+// Decodes the AdmissionReviews that the API server sends to the webhooks, and encodes the responses.
 #pragma once
 
 #include <variant>
@@ -7,7 +7,7 @@
 
 namespace podcost::kube {
 
-// Of a ReplicaSet or a ReplicationController, or of its Scale.
+// A change of replicas in a ReplicaSet or a ReplicationController, or in its Scale subresource.
 struct Scaling {
   std::string owner_uid;
   model::Subject workload;  // the owner's own controller, if it shows one
@@ -18,8 +18,8 @@ struct Scaling {
 struct Deletion {
   std::string ns, name;
   bool evicted = false;
-  std::string uid;                // the only one that is meant, if the request says so
-  std::optional<model::Pod> pod;  // an eviction brings none
+  std::string uid;                // the request's UID precondition, if it has one
+  std::optional<model::Pod> pod;  // empty for an eviction
   bool by_kubernetes = false;     // one of Kubernetes' own controllers asks, and not a user in hold.controllers
 };
 
@@ -30,7 +30,7 @@ struct Review {
 };
 
 std::optional<Review> decode_review(std::string_view text, std::string_view cost_key);
-// An empty `refusal` admits. With `as_not_found` the asker is told 404 instead of 429, and so does not try again.
+// An empty `refusal` admits the request. With `as_not_found` the client gets 404 instead of 429, and does not retry.
 std::string encode_verdict(const std::string& uid, const std::string& refusal, bool as_not_found = false);
 
 }  // namespace podcost::kube

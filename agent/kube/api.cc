@@ -11,7 +11,7 @@
 namespace podcost::kube {
 namespace {
 
-// Beyond the routine ones, so that a few slow writes cannot hold up a rescue.
+// Slots in addition to the routine ones, so that a few slow writes cannot delay a resize that prevents an OOM kill.
 constexpr int kUrgentSlots = 4;
 // A hundred writes of 20 ms each are then through in a quarter of a second.
 constexpr int kBulkSlots = 8;

@@ -1,4 +1,4 @@
-// Requests to the API server: credentials, a bound on concurrency, back-off and counts.
+// The client for the Kubernetes API server, with credentials, a concurrency limit, back-off and request metrics.
 #pragma once
 
 #include <deque>
@@ -70,7 +70,7 @@ struct Reply {
   std::string error;  // one line, empty on success
   Duration retry_after{};
   bool maybe_applied = false;  // it failed, but the server may have acted on it
-  bool cut_off = false;        // it began well, and did not end
+  bool cut_off = false;        // the response began with success, but was incomplete
 
   bool ok() const { return status / 100 == 2; }
   // The same request may well succeed later.
@@ -101,7 +101,7 @@ class Api {
   // Runs the loop until the reply is there.
   Reply call(Query query);
 
-  // Writes that can wait should, while the server is failing or has asked for a pause.
+  // True while the server is failing or has asked for a pause. Writes that can wait should then wait.
   bool resting(Instant now) const { return now < rest_until_; }
   net::Loop& loop() { return loop_; }
   const std::string& own_namespace() const { return connection_.own_namespace; }

@@ -1,4 +1,4 @@
-// From the API server's JSON to autoscalers.
+// Decodes VerticalPodAutoscalers and HorizontalPodAutoscalers from JSON.
 #pragma once
 
 #include "agent/base/json_fwd.h"

@@ -1,4 +1,4 @@
-// The requests that tell what a pod may have of memory, and what their replies hold. A failed reply holds nothing.
+// Decodes the memory bounds in LimitRanges, ResourceQuotas and Nodes. A failed reply gives no bounds.
 #pragma once
 
 #include "agent/kube/api.h"
@@ -10,7 +10,7 @@ inline const Kind kLimitRanges{"/api/v1", "limitranges"};
 inline const Kind kResourceQuotas{"/api/v1", "resourcequotas"};
 
 model::Ceilings limit_ranges_in(const Reply& reply);
-// Those with scopes are left out, since they may not apply.
+// Quotas with scopes are left out, because they may not apply to the pod.
 model::Ceilings quotas_in(const Reply& reply);
 model::Ceilings allocatable_in(const Reply& reply);
 

@@ -79,7 +79,7 @@ bool concerns_podcost(std::string_view key, std::string_view cost_key) {
          key == model::kDoNotDisruptKey || lower.starts_with("podcost") || lower.starts_with("pod-cost");
 }
 
-// Who owns all of an object that had no managedFields when someone first applied to it.
+// The field manager that is given all fields when someone first applies to an object without managedFields.
 constexpr std::string_view kNobody = "before-first-apply";
 
 bool is_tracked(const Json& object) {
@@ -141,7 +141,7 @@ model::Annotations decode_annotations(const Json& object, std::string_view cost_
       if (!at(entry, "fieldsV1.f:metadata.f:annotations").contains("f:" + key)) continue;
       const std::string manager = text_at(entry, "manager");
       if (manager == kNobody) continue;
-      // Whoever set the containers made the pod, and this value came with it.
+      // The manager that set the containers created the pod, so this value came with the pod.
       const auto writer = manager == model::kFieldManager                         ? model::Annotation::Writer::podcost
                           : at(entry, "fieldsV1.f:spec.f:containers").is_object() ? model::Annotation::Writer::creator
                                                                                   : model::Annotation::Writer::other;

@@ -1,4 +1,4 @@
-// From the API server's JSON to podcost's own types.
+// Decodes Pods, PodCostPolicies and Namespaces from the API server's JSON into podcost's own types.
 #pragma once
 
 #include "agent/base/json_fwd.h"

@@ -1,4 +1,4 @@
-// What the API server says of the resources in one group.
+// Reads the API server's discovery documents, which list the resources of an API group.
 #pragma once
 
 #include "agent/kube/api.h"

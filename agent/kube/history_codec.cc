@@ -8,7 +8,7 @@
 namespace podcost::kube {
 namespace {
 
-// Half of what a ConfigMap may hold.
+// Half of a ConfigMap's size limit.
 constexpr size_t kMaxHistoryBytes = 512 << 10;
 
 std::vector<double> weights_at(const Json& json, std::string_view path) {

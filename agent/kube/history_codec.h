@@ -1,4 +1,4 @@
-// The stored form of an autoscaler's history.
+// Encodes and decodes the usage history that the recommender stores for a VerticalPodAutoscaler.
 #pragma once
 
 #include "agent/base/result.h"

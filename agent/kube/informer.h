@@ -1,4 +1,4 @@
-// Keeps a listener up to date with one kind of object, decoded.
+// Lists and watches one kind of object, and passes each change to a listener as a decoded value.
 #pragma once
 
 #include "agent/kube/list_watch.h"
@@ -31,7 +31,7 @@ class Informer {
 
   // The listener has seen a whole list.
   bool has_listed() const { return source_.has_listed(); }
-  // And is up to date, as far as can be told.
+  // The listener has seen a whole list, and the watch appears to be up to date.
   bool in_sync() const { return source_.in_sync(); }
   // What has failed; empty while in sync.
   const std::string& trouble() const { return source_.trouble(); }

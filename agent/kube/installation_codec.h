@@ -1,4 +1,4 @@
-// What podcost's own objects say of its health.
+// Decodes podcost's own pods, DaemonSets and webhook configurations, to check the health of an installation.
 #pragma once
 
 #include "agent/kube/api.h"
@@ -12,7 +12,7 @@ struct OwnPod {
   std::string name, node, component, image;
   bool active = false;
   bool ready = false;
-  std::string trouble;  // why it does not run, as its kubelet or the scheduler has it
+  std::string trouble;  // why the pod is not running, according to the kubelet or the scheduler
 };
 OwnPod decode_own_pod(const Json& object);
 

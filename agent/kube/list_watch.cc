@@ -6,11 +6,12 @@
 namespace podcost::kube {
 namespace {
 
-// A watch that ends sooner has ended at once. To renew longer ones without a pause costs a request a second at most.
+// A watch that ends sooner than this counts as brief. Renewing longer watches without a pause costs at most one request
+// a second.
 constexpr Duration kBriefWatch = 1s;
-// One or two are chance, as when API servers are replaced one after the other. More would be a spin.
+// One or two brief watches are normal, as when API servers are replaced in turn. More would be a busy loop.
 constexpr int kBriefWatchesWithoutPause = 2;
-// However a watch of this length ends, the trouble before it is over.
+// A watch that lasts this long shows that earlier failures are over, however it ends.
 constexpr Duration kSteadyWatch = 10s;
 // The first watch after a break is short, for the bookmark that comes two seconds before a live watch's end.
 constexpr std::chrono::seconds kTrialWatch = 5s;
@@ -60,7 +61,8 @@ void ListWatch::list(const std::string& next_page) {
     listener_.changed(uid, object);
     return true;
   });
-  // Version 0 may be stale. That is fine at first, but later it could turn time back. With none, etcd is read.
+  // A list at version 0 may be stale. That is fine at the start, but later it could bring back old state. A list
+  // without a version reads etcd.
   const std::string parameters = options_.paged     ? "&limit=500&continue=" + url_escape(next_page)
                                  : version_.empty() ? ""
                                                     : "&resourceVersion=" + url_escape(version_);

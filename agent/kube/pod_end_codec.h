@@ -1,4 +1,4 @@
-// The stored form of a pod's end.
+// Encodes and decodes the record of how a pod ended, as a NodeUsage stores it.
 #pragma once
 
 #include "agent/base/json_fwd.h"

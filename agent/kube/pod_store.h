@@ -1,4 +1,4 @@
-// A node's pods as the watch shows them, with the agent's own writes laid over them until the watch has caught up.
+// Caches a node's pods from the watch, and overlays the agent's own writes until the watch shows them.
 #pragma once
 
 #include <map>
@@ -7,17 +7,17 @@
 
 namespace podcost::kube {
 
-// A pod keeps its address until it is erased.
+// A reference to a stored pod stays valid until the pod is erased.
 class PodStore {
  public:
   // A watch that has not shown the agent's own write after this long is taken to be stuck.
   static constexpr Duration kLongestLag = 30s;
 
   const model::Pod& watched(model::Pod fresh, Instant now);
-  // `reply` is the pod as the API server answered a write. Of the first, only its metadata counts.
+  // `reply` is the pod that the API server returned for a write. annotated() uses only its metadata.
   void annotated(const model::Pod& reply, Instant now);
   void resized(const model::Pod& reply, Instant now);
-  // Its last containers are kept, for their terminations.
+  // Marks the pod as ending, and keeps the container statuses of `last` for their terminations.
   void ending(const std::string& uid, const std::optional<model::Pod>& last);
   void erase(const std::string& uid) { entries_.erase(uid); }
 

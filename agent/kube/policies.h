@@ -1,4 +1,4 @@
-// The cluster's PodCostPolicies, and the namespaces' labels while some policy selects by them.
+// Watches the cluster's PodCostPolicies, and also the namespaces' labels while some policy selects by them.
 #pragma once
 
 #include "agent/kube/informer.h"
@@ -8,13 +8,13 @@ namespace podcost::kube {
 
 class Policies {
  public:
-  // `changed` runs when any pod's policy may be another than before.
+  // `changed` runs whenever a different policy may apply to some pod.
   Policies(Api& api, Duration watch_timeout, std::function<void()> changed);
 
-  // Until then, a pod would seem to have no policy, and lose what was written for it.
+  // Whether policy_for() can be trusted yet. Before that, a pod would seem to have no policy and lose its annotations.
   bool known() const;
   bool has_listed() const { return policy_informer_.has_listed(); }
-  // Why they cannot be followed; empty if they can.
+  // Why the watches fail. Empty if they work.
   const std::string& trouble() const {
     return namespace_informer_ && policy_informer_.trouble().empty() ? namespace_informer_->trouble()
                                                                      : policy_informer_.trouble();

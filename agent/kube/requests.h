@@ -1,4 +1,4 @@
-// Requests for commands that wait for each step.
+// Blocking API requests, for the CLI and the chart's Jobs.
 #pragma once
 
 #include "agent/kube/api.h"

@@ -109,7 +109,7 @@ void name_writers_by_state(model::Annotations& annotations, std::string_view cos
   if (cost == nullptr && unsafe == nullptr && undisturbed == nullptr) return;
 
   const model::State state = decode_state(annotations);
-  // Where podcost's writes are tracked, what has no name came from a mutating webhook.
+  // If managedFields track podcost's writes, an annotation without a manager came from a mutating webhook.
   if (tracked && own == nullptr && !state.cost) return;
   const auto was_set = [&](const char* key) {
     return state.protected_since && !state.foreign_protections.contains(key);

@@ -1,4 +1,4 @@
-// The pod templates of the built-in workloads, as far as sizes go.
+// Reads and patches the container resources in the pod templates of the built-in workloads.
 #pragma once
 
 #include "agent/kube/api.h"

@@ -10,7 +10,7 @@
 namespace podcost::kube {
 namespace {
 
-// Readers take at most this many, whatever an object holds.
+// Readers take at most this many entries, however many an object contains.
 constexpr size_t kMaxListedItems = 64;
 
 Json encode_workload(const sample::Workload& workload) {

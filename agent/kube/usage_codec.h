@@ -1,4 +1,4 @@
-// The stored form of a node's report: the status of a NodeUsage.
+// Encodes and decodes a node's usage report, which is stored as the status of a NodeUsage.
 #pragma once
 
 #include "agent/base/json_fwd.h"
@@ -8,7 +8,7 @@ namespace podcost::kube {
 
 inline constexpr int kReportFormat = 1;
 
-// As text: built entry by entry, it never needs the memory of a whole JSON tree.
+// Builds the text entry by entry, so that a whole JSON tree is never in memory.
 std::string encode_report(const sample::Report& report);
 size_t encoded_size(const sample::WorkloadUsage& entry);
 // Empty if the format is a later one.

@@ -1,4 +1,5 @@
-// The requests of reporting, resizing and recommending, and what their replies hold. A failed reply holds nothing.
+// Builds the API requests for usage reports, resizing and recommendations, and decodes their replies. A failed reply
+// decodes as empty.
 #pragma once
 
 #include "agent/kube/api.h"

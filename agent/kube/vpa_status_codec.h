@@ -1,4 +1,4 @@
-// The status of a VerticalPodAutoscaler, as the stock updater and admission controller read it.
+// Encodes and decodes a VerticalPodAutoscaler's status, as VPA's own updater and admission controller read it.
 #pragma once
 
 #include "agent/kube/api.h"

@@ -1,4 +1,4 @@
-// What a workload, or its disruption budget, says about its pods: which they are, and how many must keep working.
+// Decodes from workloads and PodDisruptionBudgets which pods they select, and how many of those must keep working.
 #pragma once
 
 #include <set>
@@ -36,7 +36,7 @@ struct Daemons {
   int64_t kept_ready = 0;  // by a rolling update
 };
 Daemons decode_daemons(std::string_view daemon_set);
-// Those that select no pod are left out.
+// Budgets that select no pod are left out.
 std::vector<model::DisruptionBudget> decode_disruption_budgets(std::string_view list);
 model::Deployment decode_deployment(const Json& deployment);
 struct NodeTaints {

@@ -1,4 +1,4 @@
-// The requests by which podcost changes a pod or tells of an object.
+// Builds the API requests that change or delete a pod, or create an Event.
 #pragma once
 
 #include "agent/kube/api.h"
@@ -10,18 +10,18 @@ namespace podcost::kube {
 Query annotate(const model::Pod& pod, const model::PodPatch& changes);
 Query resize(const model::Pod& pod, const std::map<std::string, model::Sizes>& containers);
 Query delete_pod(const model::Pod& pod);
-// Also if the pod had gone already, or another has its name.
+// Also true if the pod was already gone, or another pod now has its name.
 bool has_deleted_pod(const Reply& reply);
 
 model::AnnotationChanges annotations_in(const model::PodPatch& changes);
 // The pod's metadata, from the reply to annotate().
 model::Pod decode_annotated(const Reply& reply, std::string_view cost_key);
-// Or another has its name.
+// Also true if another pod now has its name.
 bool says_pod_is_gone(const Reply& reply);
 
-// `host` is the node of the agent that tells it.
+// Creates an Event. `host` is the node of the agent that reports it.
 Query record(const model::Subject& subject, const model::Event& event, const std::string& host, WallTime now);
-// Or needs no recording.
+// Also true if the Event exists already, or its namespace is being deleted.
 bool is_recorded(const Reply& reply);
 
 }  // namespace podcost::kube

@@ -5,7 +5,8 @@
 namespace podcost::model {
 namespace {
 
-// Targets are matched by name alone. That needs no right to read workloads, and errs towards leaving a pod be.
+// Targets are matched by name only. That needs no permission to read workloads, and a false match only means that
+// podcost leaves a pod alone.
 bool targets(const TargetRef& target, const Pod& pod) {
   return target.name == pod.owner.name || target.name == workload_name(pod);
 }

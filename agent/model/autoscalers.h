@@ -39,7 +39,7 @@ struct Vpa {
 struct Hpa {
   std::string name;
   TargetRef target;
-  // The requests that a utilisation target divides by; an empty container name stands for all.
+  // The resource requests that a utilisation target divides by. An empty container name means all containers.
   std::vector<std::pair<Resource, std::string>> divisors;
 };
 
@@ -48,9 +48,10 @@ struct Autoscalers {
   std::vector<Hpa> horizontal;
 
   void add(const Autoscalers& more);
-  // The VPAs on this pod that go by another recommender's advice, which podcost cannot hold back.
+  // The VPAs of this pod that use another recommender, so that podcost cannot restrain their changes.
   std::vector<Vpa> foreign_to_podcost(const Pod& pod) const;
-  // The autoscaler that a container's request belongs to, as in "VerticalPodAutoscaler web"; or an empty string.
+  // The autoscaler that controls or depends on a container's request, such as "VerticalPodAutoscaler web". Empty if
+  // there is none.
   std::string owner_of_request(const Pod& pod, const std::string& container, Resource resource) const;
 };
 

@@ -1,4 +1,4 @@
-// What a namespace and a node let a pod have of memory.
+// The upper bounds on a pod's memory that come from LimitRanges, ResourceQuotas and the node.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,7 @@ struct Ceilings {
   // One item of a LimitRange.
   struct Range {
     std::string name;
-    bool of_pod = false;  // or else of each container
+    bool of_pod = false;  // false if the range applies to each container
     Bytes most;           // 0 for none
     double ratio = 0;     // of the limit to the request; 0 for none
   };

@@ -1,4 +1,4 @@
-// What podcost keeps of Kubernetes objects.
+// The fields of Pods, Events and other Kubernetes objects that podcost uses.
 #pragma once
 
 #include <map>
@@ -36,7 +36,7 @@ struct ResourceOf {
 inline constexpr ResourceOf<Millicores> kCpu;
 inline constexpr ResourceOf<Bytes> kMemory;
 
-// For code that is the same for both, as a generic lambda.
+// Calls `visit`, a generic lambda, once for CPU and once for memory.
 template <typename Visit>
 void for_each_resource(const Visit& visit) {
   visit(kCpu);
@@ -61,7 +61,7 @@ struct PerResource {
 };
 using Amounts = PerResource<Millicores, Bytes>;
 
-// To Kubernetes, too, zero is the same as none.
+// A zero request or limit means none, as it does in Kubernetes.
 template <typename Amount>
 struct Size {
   Amount request;
@@ -144,8 +144,8 @@ struct Pod {
   Owner owner;              // the controller, or else the pod itself
   WallTime created;
   bool deleting = false;
-  bool tracked = true;                 // managedFields say who wrote what; once cleared, they stay so
-  std::optional<WallTime> written_at;  // by podcost, as they have it
+  bool tracked = true;                 // the pod has managedFields; once cleared, they never come back
+  std::optional<WallTime> written_at;  // podcost's last write, according to managedFields
 
   std::string node;
   std::string cgroup_uid;  // differs from the UID for a static pod
@@ -153,7 +153,7 @@ struct Pod {
   bool critical = false;
   std::vector<Container> containers;
   std::optional<Sizes> shared;  // spec.resources, which bound the containers together
-  Bytes overhead;               // its runtime's memory
+  Bytes overhead;               // the memory in spec.overhead
 
   Phase phase = Phase::pending;
   Qos qos = Qos::best_effort;
@@ -165,7 +165,7 @@ struct Pod {
   std::string resize_message;
   std::string disruption;  // the reason in its DisruptionTarget condition
   std::optional<WallTime> deleted_at;
-  Duration grace{};  // from then on
+  Duration grace{};  // the grace period, counted from deleted_at
 
   std::string key() const { return ns + "/" + name; }
   bool active() const { return !deleting && phase != Phase::finished; }
@@ -179,7 +179,7 @@ struct Pod {
     return state.mark ? state.mark->replaced : cost(annotation_key);
   }
   bool written_by_podcost(std::string_view annotation_key) const;
-  // From node autoscalers, by podcost.
+  // Whether podcost has protected the pod from node autoscalers.
   bool is_protected() const { return written_by_podcost(kSafeToEvictKey) || written_by_podcost(kDoNotDisruptKey); }
 };
 
@@ -214,22 +214,24 @@ inline Subject subject_of(const Pod& pod) { return {"v1", "Pod", pod.ns, pod.nam
 struct Event {
   std::string reason;
   std::string message;
-  std::string identity;  // Events of one object with the same reason and identity are one Event; by default the message
+  // Events of one object with the same reason and identity count as one. If empty, the message is the identity.
+  std::string identity;
   bool warning = true;
 };
 
-// By its content, so that the API server refuses a repeat, also after a restart.
+// The name is derived from the content, so that the API server refuses a duplicate, even after the agent restarts.
 std::string event_name(const Subject& subject, const Event& event);
 
 // The container that does the work, if it has stopped, although a sidecar may run. That is the first container, or one
 // that declares the probe's port. If none declares the port, and nothing listens there, it may be any.
 const Container* stopped_worker(const Pod& pod, int port, bool port_is_closed);
 
-// Of those that match, the one with the highest priority, and then the first by name.
+// Returns the matching policy with the highest priority. Among equals, the first name wins.
 const Policy* choose_policy(const std::map<std::string, Policy>& policies, const StringMap& namespace_labels,
                             const Pod& pod);
 
-// The name of the Deployment or CronJob above the pod's owner, told from the owner's name; else the owner's own.
+// The name of the Deployment or CronJob above the pod's owner, derived from the owner's name. If there is none, the
+// owner's own name.
 std::string workload_name(const Pod& pod);
 std::string workload_kind(const Pod& pod);
 

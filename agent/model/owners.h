@@ -10,7 +10,7 @@ struct OwnerTraits {
   enum class Costs { read, ignored, unknown };
   // Which pods its controller deletes.
   enum class Deletes {
-    surplus,     // those beyond spec.replicas. The gate sees it scale down.
+    surplus,     // the pods beyond spec.replicas; the gate sees these scale-downs
     by_ordinal,  // one named pod after another, and none while any of its pods is unready
     by_node,     // any old pod, picked at random at each try, up to maxUnavailable
     other,

@@ -1,4 +1,4 @@
-// The record of one pod's end.
+// The record of how a pod ended, and whether it lost work.
 #pragma once
 
 #include <array>
@@ -8,26 +8,26 @@
 namespace podcost::model {
 
 struct PodEnd {
-  // `exit` is a pod that ended by itself, and no deletion.
+  // `exit` means that the pod ended by itself and was not deleted.
   enum class Cause { eviction, preemption, deletion, exit };
   enum class State { idle, busy, unknown };
   static constexpr std::array kCauses = {"eviction", "preemption", "deletion", "exit"};
   static constexpr std::array kStates = {"idle", "busy", "unknown"};
 
-  WallTime time;  // when it began
+  WallTime time;  // when the termination began
   std::string ns, pod, uid;
   std::string kind, workload;
   Cause cause = Cause::deletion;
-  std::string reason;  // Kubernetes' own, if it gave one
+  std::string reason;  // the reason that Kubernetes gave, if any
 
-  // As it began.
+  // When the termination began.
   std::optional<int32_t> cost;
   int32_t published = 0;
   bool ready = true;
   bool marked = false;
   std::optional<Duration> held;
 
-  // As it ended.
+  // When the pod stopped.
   State state = State::unknown;
   int32_t lost = 0;
 

@@ -1,4 +1,4 @@
-// Label selectors.
+// Parses and matches Kubernetes label selectors.
 #pragma once
 
 #include "agent/base/result.h"

@@ -1,4 +1,4 @@
-// podcost.dev/state: what must outlive the agent's restart, kept on the pod itself.
+// The content of the annotation podcost.dev/state, which keeps on the pod what must survive a restart of the agent.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@
 
 namespace podcost::model {
 
-// The pod's cost annotation is not its cost, but was lowered to make it a victim.
+// Records that podcost lowered the pod's cost annotation to make the pod the next one deleted.
 struct Mark {
   int32_t replaced = 0;  // the cost to go back to
   WallTime since;
@@ -30,7 +30,7 @@ struct Drain {
   bool operator==(const Drain&) const = default;
 };
 
-// The pod's deletion has been put off.
+// Records that the pod's deletion is deferred.
 struct Hold {
   WallTime since;        // when the pod's turn came
   bool evicted = false;  // only an evictor has asked for the deletion, and no controller
@@ -40,14 +40,14 @@ struct Hold {
   Drain drain;
   // The hub can read whether the deletion is still wanted: from the owner's surplus, or from the node's cordon.
   bool watched = false;
-  bool finishing = false;        // it was called off, but its drain cannot be undone, so the agent deletes the pod
+  bool finishing = false;        // the hold was cancelled, but the drain cannot be undone, so the agent deletes the pod
   Duration evictor_pace{};       // the time between the evictor's tries, if that once outlasted the drain
   std::string handed_over_from;  // the UID of the ReplicaSet that the pod has left
   StringMap settings;            // those that the hold needs to finish, should the pod's policy change
   bool operator==(const Hold&) const = default;
 };
 
-// A hold that was called off. Its clock goes on if the deletion is asked for again soon.
+// A hold that was cancelled. Its time limit keeps running if the deletion is requested again soon.
 struct PausedHold {
   WallTime since, until;
   WallTime at;                           // when it was paused
@@ -64,7 +64,7 @@ struct State {
   std::optional<PausedHold> paused;
   std::string claim;  // names a hub's claim to a turn, which another hub may be claiming for another pod
 
-  // These two tell podcost's annotations from others' where managedFields do not.
+  // These two distinguish podcost's annotations from foreign ones on a pod without managedFields.
   std::set<std::string> foreign_protections;  // with protected_since: the protecting keys that podcost has not set
   std::optional<std::string> cost;            // only on such a pod: the cost if it is podcost's, and else empty
   bool operator==(const State&) const = default;

@@ -1,4 +1,4 @@
-// The objects around a pod that say how many pods of its workload must keep working.
+// The fields of PodDisruptionBudgets and Deployments that say how many of a workload's pods must keep working.
 #pragma once
 
 #include <set>

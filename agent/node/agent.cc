@@ -153,7 +153,7 @@ cost::Publication::Desired Agent::desired_for(const LocalPod& local) const {
   return desired;
 }
 
-// Or an agent in a crash loop would have a starting agent's writes each time.
+// Without this, an agent in a crash loop would get a full starting budget after every crash.
 void Agent::resume_budget() {
   if (std::exchange(has_budget_, true)) return;
   std::vector<const model::Pod*> pods;
@@ -188,7 +188,7 @@ void Agent::spend() {
   const Instant now = Clock::now();
   if (api_.resting(now) || !has_budget_) return;
   cost::WriteRound round(now);
-  // With the watch broken, another writer's value could be overwritten unseen.
+  // While the watch is broken, a write could overwrite a foreign value that the agent has not seen.
   if (informer_.in_sync()) annotator_.add_writes(round);
   events_.add_writes(round);
   reporter_.add_writes(
@@ -216,7 +216,7 @@ net::Outgoing Agent::pod_views(const StringMap& query) const {
 
 void Agent::stop() {
   const Instant deadline = Clock::now() + kLongestStop;
-  // It also wakes the loop to look at the deadline.
+  // This replaces the tick, and wakes the loop so that it checks the deadline.
   timer_.every(100ms, [] {});
   const auto is_done = [&] { return (!reporter_.is_writing() && !events_.is_sending()) || Clock::now() >= deadline; };
   events_.send_losses();

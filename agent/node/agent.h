@@ -1,6 +1,7 @@
-// The per-node loop, which only joins its parts. Each part owns its state, and keeps its decisions in a pure machine.
+// The agent that runs on each node. This class only connects the parts: each part owns its state, and makes its
+// decisions in a class that does no I/O.
 //
-//   read     the pod watch into the LocalPods; Sampler; Prober
+//   read     the pod watch into LocalPods; Sampler; Prober
 //   decide   settings; cost::Valuation and Publication; cost::PodEndTracker; scaledown::Hold; resize::PodResizer;
 //            sample::ReportKeeper
 //   write    Annotator, Events and Reporter, in one queue under the node's budget; Holder and Resizer under their own
@@ -17,7 +18,7 @@ class Agent {
   Agent(net::Loop& loop, const kube::Connection& connection, Options options);
 
   void serve(const net::Incoming& request, const net::Respond& respond);
-  // Runs the loop for as long as a last report takes, and the Events of lost work.
+  // Runs the loop until the last usage report and the Events about lost work have been sent.
   void stop();
 
  private:
@@ -54,7 +55,7 @@ class Agent {
   kube::Policies policies_;
   kube::Informer<model::Pod> informer_;
   net::Timer timer_;
-  bool has_budget_ = false;  // what an earlier run has left of it is known
+  bool has_budget_ = false;  // the agent knows how much budget its previous run left
   Instant ticked_at_ = Clock::now();
   net::Lifetime lifetime_;
 };

@@ -55,7 +55,8 @@ void Annotator::review(const LocalPod& local) {
   write_immediate(local, entry, for_a_hold);
 }
 
-// The gate's writes are paid for as they are ordered, a mark's taking back included.
+// Only a hold's writes take a token here. publish() has already charged the gate's writes, including the later removal
+// of a mark.
 void Annotator::write_immediate(const LocalPod& local, Annotated& entry, bool for_a_hold) {
   const Instant now = Clock::now();
   if (entry.publication.is_settled()) return settle(entry, entry.last);

@@ -1,5 +1,5 @@
-// Makes the writes that each pod's Publication asks for: routine ones as the node's budget grants them, and pressing
-// ones at once, on budgets of their own.
+// Patches pod annotations as each pod's Publication asks. Routine writes wait for the node's budget. Immediate writes
+// go at once, and have budgets of their own.
 #pragma once
 
 #include "agent/cost/write_round.h"
@@ -15,7 +15,7 @@ class Annotator {
   struct Listener {
     std::function<cost::Publication::Desired(const LocalPod&)> desired;
     std::function<void(const model::Pod& reply)> annotated;
-    // After each write. Where it was a hand-over that the API server refused, the duties must give that up.
+    // Runs after each write. After a refused hand-over, `desired` must stop asking for the hand-over.
     std::function<void(const LocalPod&, bool hand_over_was_refused, const std::string& error)> written;
   };
   struct Settled {
@@ -34,10 +34,10 @@ class Annotator {
 
   void add_writes(cost::WriteRound& round);
 
-  // Whether podcost holds the pod's cost, and so could write it.
+  // Whether podcost owns the pod's cost annotation and may write it.
   bool may_write(const LocalPod& local) const;
   void pause_routine_writes(const std::string& uid);
-  // On the gate's budget: writes a mark, or the true cost.
+  // Writes a mark or the true cost, on the gate's budget.
   void publish(const LocalPod& local, cost::Cost cost, bool as_mark,
                const std::function<void(protocol::Publication)>& done);
   // Makes a held pod the first that its controller deletes, for as long as it is held.
@@ -55,11 +55,11 @@ class Annotator {
   struct Annotated {
     cost::Publication publication;
     std::vector<OnSettled> waiting;
-    Settled last;  // how the latest pressing write ended
+    Settled last;  // the result of the latest immediate write
   };
 
   Annotated& entry_for(const LocalPod& local);
-  // `done` runs once nothing pressing is left to write, or a write has failed; perhaps at once.
+  // `done` runs when no immediate write is left, or when one has failed. It may run within this call.
   void await_immediate(const LocalPod& local, OnSettled done);
   void write_immediate(const LocalPod& local, Annotated& entry, bool for_a_hold);
   void send(const LocalPod& local, WriteKind kind, const model::PodPatch& patch);

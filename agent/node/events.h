@@ -11,17 +11,17 @@ class Events {
  public:
   Events(kube::Api& api, const Options& options) : api_(api), options_(options) {}
 
-  // Telling the same again does nothing.
+  // Logs and queues the Event. A repeat does nothing.
   void record(const model::Pod& pod, model::Event event);
-  // For what the caller logs once for all pods.
+  // Queues the Event without logging it, for a problem that the caller logs once for all pods.
   void record_unlogged(const model::Pod& pod, model::Event event);
-  // On the pod's Deployment, or else its owner. The caller tells each only once.
+  // Queues an Event on the pod's Deployment, or else on its owner. The caller must avoid repeats.
   void record_on_workload(const model::Pod& pod, model::Event event);
   void pod_deleted(const std::string& uid) { queue_.forget(uid); }
 
   void add_writes(cost::WriteRound& round);
 
-  // For an agent that stops: sends the Events of lost work, whatever the budget.
+  // Sends the Events about lost work regardless of the budget. The agent calls this when it stops.
   void send_losses();
   bool is_sending() const { return requests_ > 0; }
 

@@ -1,4 +1,5 @@
-// Feeds each pod's Hold with the hub's orders and the pod's probes, and carries out what it asks.
+// Runs the holds (deferred deletions) of the node's pods: passes the hub's orders and the probe results to each pod's
+// Hold, and performs the actions that it returns.
 #pragma once
 
 #include "agent/node/annotator.h"
@@ -34,7 +35,7 @@ class Holder {
  private:
   struct Entry {
     scaledown::Hold hold;
-    std::map<uint64_t, OnResult> orders;  // that wait for their answers
+    std::map<uint64_t, OnResult> orders;  // the orders that wait for an answer
     net::Call call;
     std::optional<model::Problem> failed_call;
     std::unique_ptr<net::Timer> timer;

@@ -1,4 +1,4 @@
-// OOM kills by pod and container. Those of a pod that has gone are kept for a last scrape.
+// Counts OOM kills by pod and container, and keeps a deleted pod's counts for a last scrape.
 #pragma once
 
 #include "agent/node/local_pods.h"

@@ -1,4 +1,5 @@
-// The node's pods, each with its settings. Only the Agent changes it; every other part keeps its own state by UID.
+// The pods on this node, each with its settings. Only the Agent changes them; every other part keeps its own state by
+// UID.
 #pragma once
 
 #include "agent/kube/pod_store.h"
@@ -14,7 +15,7 @@ struct LocalPod {
   uint64_t address_order = 0;  // rises with each IP that a pod is seen to get
 };
 
-// A member keeps its address until it is erased.
+// A reference to a LocalPod stays valid until the pod is erased.
 class LocalPods {
  public:
   using ByUid = std::map<std::string, LocalPod>;  // by UID
@@ -22,7 +23,7 @@ class LocalPods {
   const ByUid& all() const { return by_uid_; }
   const LocalPod* find(const std::string& uid) const;
 
-  // `listed` says that it comes from a list, which does not tell in what order pods got their IPs.
+  // `listed` means that the pod comes from a list, which does not show in what order pods got their IPs.
   const LocalPod& watched(model::Pod pod, bool listed, Instant now);
   void resolved(const std::string& uid, settings::Settings settings);
   void annotated(const model::Pod& reply, Instant now) { store_.annotated(reply, now); }

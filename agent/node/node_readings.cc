@@ -68,7 +68,7 @@ std::shared_ptr<void> NodeReadings::prepare(const LocalPod& local, const probes:
   return counters ? sockets_.count(uid, pod.network, *counters, {ports, exact, is_probed}, std::move(ready)) : nullptr;
 }
 
-// Where the pod's own cgroup stands in, as under gVisor or Kata, the node's kernel knows nothing of its sockets.
+// Under gVisor or Kata only the pod has a cgroup, and the node's kernel knows nothing of the pod's sockets.
 cgroups::Network NodeReadings::find_network(const LocalPod& local) const {
   for (const sample::ContainerCgroup* cgroup : sampler_.running(local)) {
     const auto pid = cgroup->id.empty() ? std::nullopt : cgroups::oldest_process(sampler_.hierarchy(), cgroup->path);
@@ -107,7 +107,7 @@ std::optional<double> NodeReadings::of_containers(const LocalPod& local, const R
     if (const auto value = of_container(*cgroup, reading.metric)) tally.add(*value);
   }
   const auto total = tally.value();
-  // Whole millicores, or the least stirring would round up to a cost of 1, and no pod would ever be idle.
+  // Rounded to whole millicores. Otherwise any CPU use would round up to a cost of 1, and no pod would ever be idle.
   return total && reading.metric == kCpuReading ? std::round(*total) : total;
 }
 

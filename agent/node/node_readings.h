@@ -1,4 +1,4 @@
-// Gives the cgroup.* readings of expressions their values.
+// Supplies the cgroup.* values that cost and metric expressions read.
 #pragma once
 
 #include "agent/node/sampler.h"
@@ -17,11 +17,11 @@ class NodeReadings {
   [[nodiscard]] std::shared_ptr<void> prepare(const LocalPod& local, const probes::Plan& plan, bool exact,
                                               net::Task ready);
   std::optional<double> read(const LocalPod& local, const probes::Reading& reading);
-  // Why it has no value; empty if nothing more is known.
+  // Why the reading has no value. Empty if the cause is unknown.
   std::string lack(const LocalPod& local, const probes::Reading& reading) const;
   void pod_deleted(const std::string& uid);
 
-  // Of readings that this agent can never give as they are meant.
+  // Warnings about readings that this agent can never supply correctly.
   std::vector<model::Event> warnings(const model::Pod& pod, const std::vector<probes::Expression>& expressions) const;
 
  private:

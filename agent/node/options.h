@@ -1,4 +1,4 @@
-// The agent's flags.
+// Declares the agent's options, which its flags set.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 
 namespace podcost::node {
 
-// Which pods something is done for.
+// The pods that a feature applies to.
 struct Scope {
   std::string pods = "all";             // "all", "opted-in" or "off"
   std::vector<std::string> namespaces;  // empty for all

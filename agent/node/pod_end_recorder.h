@@ -1,4 +1,4 @@
-// Follows each opted-in pod through its end, and has that recorded, counted, and told if work was lost.
+// Records and counts how each opted-in pod ended, and creates an Event if the pod lost work.
 #pragma once
 
 #include "agent/cost/pod_end_tracker.h"
@@ -13,10 +13,10 @@ class PodEndRecorder {
   PodEndRecorder(const Options& options, const Prober& prober, Reporter& reporter, Events& events)
       : prober_(prober), reporter_(reporter), events_(events), counters_(options.series_linger) {}
 
-  // After the prober has heard of it.
+  // Call this after Prober::pod_changed().
   void pod_changed(const LocalPod& local);
   void probed(const LocalPod& local, const Prober::Probed& probed);
-  // Before the prober hears of it.
+  // Call this before Prober::pod_deleted().
   void pod_deleted(const LocalPod& local);
   void tick();
   void expose(Exposition& page) const;

@@ -63,7 +63,8 @@ void Prober::pod_changed(const LocalPod& local) {
   Probed& probed = pods_.try_emplace(pod.uid, Probed{cost::Valuation(terms_, pod, wall_now(), now)}).first->second;
   probed.valuation.settings_changed(settings);
 
-  // Through its grace period too: it may finish its work, and if it drains it must go on hearing so.
+  // Probing continues through the grace period: the pod may finish its work, and a draining pod must keep getting the
+  // drain header.
   const bool lives = pod.phase != model::Pod::Phase::finished;
   const bool wanted =
       lives && (settings.costed || !settings.metrics.empty()) && (settings.port == 0 || is_ip_address(pod.ip));
@@ -81,7 +82,7 @@ void Prober::pod_changed(const LocalPod& local) {
   if (probed.poller) probed.poller->set_draining(probed.pace == Pace::draining);
   if (!pod.deleting || probed.grace_ends) return;
   probed.grace_ends = now + pod.grace + kKillTime;
-  // Its last value can be a whole interval old, and it may be gone by the next tick.
+  // The pod's last value can be a whole interval old, and the pod may be gone by the next tick.
   loop_.post(lifetime_, [this, uid = pod.uid] {
     if (may_poll(uid) && !pods_.at(uid).poller->busy()) pods_.at(uid).poller->poll_now();
   });

@@ -1,4 +1,4 @@
-// Polls the pods that opted in, and keeps what each one's probes amount to.
+// Probes the pods that have opted in, and keeps each pod's Valuation up to date.
 #pragma once
 
 #include "agent/base/exposition.h"

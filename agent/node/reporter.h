@@ -1,4 +1,4 @@
-// Reads and writes the node's NodeUsage, as its ReportKeeper asks.
+// Reads and writes the node's NodeUsage object, which reports resource usage, OOM kills and ended pods.
 #pragma once
 
 #include "agent/cost/write_round.h"
@@ -17,9 +17,9 @@ class Reporter {
   void add(const LocalPod& local, const std::string& container, const sample::Kill& kill);
   void add(const LocalPod& local, const std::string& container, Bytes need, bool was_short);
   void add(const model::PodEnd& end) { keeper_.add(end); }
-  // As a NodeUsage's status, of what is known now.
+  // Returns the current data in the format of a NodeUsage's status.
   std::string peek(const std::string& ns, bool with_samples);
-  // For an agent that is stopping, so that its successor knows the last pods' ends.
+  // Writes a last report when the agent stops, so that the next agent knows how the last pods ended.
   void write_last(const sample::NodeTotals& totals);
   bool is_writing() const { return writing_; }
   // What this node has seen the workload need; 0 if nothing.
@@ -30,9 +30,9 @@ class Reporter {
   // Nothing until the stored object has been read.
   std::optional<bool> was_reported(const std::string& kill_id) const { return keeper_.was_reported(kill_id); }
 
-  // Adds one, if a report is due.
+  // Adds a write to the round if a report is due.
   void add_writes(cost::WriteRound& round, std::function<sample::NodeTotals()> totals, Instant now);
-  // A kill waits to be reported, so a token must be kept for it.
+  // Whether an OOM kill waits to be reported, so that a token must be reserved for it.
   bool owes_a_kill() const { return keeper_.owes_a_kill(); }
 
   int64_t dropped() const { return keeper_.dropped(); }

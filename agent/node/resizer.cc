@@ -119,7 +119,7 @@ void Resizer::look_up_autoscalers(const std::string& ns) {
   list(kube::kHorizontalAutoscalers, kube::horizontal_autoscalers_in);
 }
 
-// A part that fails counts as empty: the rescue then finds its way by halving.
+// A failed lookup counts as no bound. If a resize is then refused, the next try halves the step.
 void Resizer::look_up_ceilings(const std::string& ns) {
   if (!ceilings_.begin(ns)) return;
   const auto read = [&](kube::Query query, model::Ceilings (*decode)(const kube::Reply&)) {

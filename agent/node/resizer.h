@@ -1,4 +1,4 @@
-// Feeds each pod's PodResizer, and carries out its plans through pods/resize.
+// Resizes the node's pods in place: passes readings to each pod's PodResizer, and sends its plans to pods/resize.
 #pragma once
 
 #include "agent/base/exposition.h"
@@ -13,7 +13,7 @@ namespace podcost::node {
 class Resizer {
  public:
   struct Listener {
-    // Of the pod's own cgroup.
+    // Returns the memory limit of the pod's own cgroup.
     std::function<std::optional<Bytes>(const LocalPod&)> pod_limit;
     // The pod as the API server answered a resize. The next plan must start from its sizes.
     std::function<void(const model::Pod& reply)> resized;
@@ -22,15 +22,15 @@ class Resizer {
   Resizer(kube::Api& api, const Options& options, const LocalPods& local_pods, Events& events, Reporter& reporter,
           Listener listener);
 
-  // Before the sampler hears of the pod.
+  // Call this before Sampler::pod_changed().
   void pod_changed(const LocalPod& local) { resizer_of(local); }
   void pod_deleted(const std::string& uid) { pods_.erase(uid); }
   void killed(const LocalPod& local, const sample::NamedKill& kill);
-  // What the hub says that the pod's predecessors needed. Returns whether the pod is known here.
+  // Takes from the hub the memory that the workload's earlier pods needed. Returns whether this agent knows the pod.
   bool set_known_needs(const std::string& uid, std::map<std::string, Bytes> needs);
   // A learnt size need not wait for the pod's first sample.
   void decide_for_starting(const LocalPod& local);
-  // For a Sampler that does not outlive it.
+  // The Sampler that uses the result must not outlive this object.
   Sampler::Watcher watcher();
 
   // The largest limit at which each container was killed.

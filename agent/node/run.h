@@ -1,4 +1,4 @@
-// Runs the agent until it is told to stop.
+// Runs the agent until it gets a signal to stop.
 #pragma once
 
 #include "agent/kube/api.h"

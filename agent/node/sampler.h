@@ -1,4 +1,4 @@
-// Reads the node's cgroups as each pod's PodSampler asks, and passes on the samples and kills that it names.
+// Reads the node's cgroups, and reports each container's usage samples and OOM kills to listeners.
 #pragma once
 
 #include "agent/net/loop.h"
@@ -42,7 +42,7 @@ class Sampler {
   // Each running container's window.
   void each_window(const LocalPod& local,
                    const std::function<void(const std::string&, const sample::Window&)>& visit) const;
-  // Their cgroups. If there is any, there is a hierarchy.
+  // The cgroups of the pod's running containers. If there are any, hierarchy() may be called.
   std::vector<const sample::ContainerCgroup*> running(const LocalPod& local) const;
   const cgroups::Hierarchy& hierarchy() const { return tree_->hierarchy(); }
   std::optional<Bytes> pod_limit(const LocalPod& local) const;
@@ -50,7 +50,7 @@ class Sampler {
   bool has_vanished(const LocalPod& local) const;
 
   int version() const { return tree_ ? tree_->hierarchy().version : 0; }
-  // Of all containers, over about a minute.
+  // The usage of all containers together, averaged over about a minute.
   double smoothed_millicores() const { return passes_.smoothed_millicores(); }
   double smoothed_bytes() const { return passes_.smoothed_bytes(); }
 

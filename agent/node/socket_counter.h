@@ -1,4 +1,4 @@
-// Keeps pods' counts of connections fresh. Scans of their sockets take turns, in slices that leave the loop free.
+// Counts pods' TCP connections. It scans their sockets in short slices, so that the event loop is never blocked.
 #pragma once
 
 #include <deque>

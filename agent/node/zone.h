@@ -1,4 +1,4 @@
-// The node's zone, which is read only while some pod breaks ties by it.
+// Reads the node's zone label, but only while some pod's tie-break needs it.
 #pragma once
 
 #include "agent/kube/api.h"
@@ -9,9 +9,9 @@ class Zone {
  public:
   Zone(kube::Api& api, std::string node) : api_(api), node_(std::move(node)) {}
 
-  // Reads it, unless that was done lately.
+  // Reads the label, unless it was read recently.
   void want();
-  // Empty until then, and for a node without the label.
+  // Empty before the first read, and for a node without the label.
   const std::string& name() const { return name_; }
 
  private:

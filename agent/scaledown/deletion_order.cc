@@ -9,7 +9,7 @@
 namespace podcost::scaledown {
 namespace {
 
-// The replicas of the standing in which the cut falls, cheapest first, and how many of them go.
+// The replicas of the tier that is only partly deleted, cheapest first, and how many of them are deleted.
 std::pair<std::vector<size_t>, size_t> contested(std::span<const Replica> replicas, size_t victims) {
   std::vector<size_t> order(replicas.size());
   std::iota(order.begin(), order.end(), 0);
@@ -39,8 +39,8 @@ DeletionTier deletion_tier_of(const model::Pod& pod) {
   return pod.ready ? DeletionTier::ready : DeletionTier::unready;
 }
 
-// A correct order is one in which some threshold has the victims below it and the others above. Each pod's part in
-// that depends on the threshold alone, so trying every threshold finds the fewest writes.
+// An order is correct if some threshold has the victims below it and the other pods above. Whether a pod needs a write
+// depends only on the threshold, so trying every threshold finds the fewest writes.
 std::optional<std::vector<size_t>> corrections(std::span<const Replica> replicas, size_t victims, size_t to_beat) {
   if (to_beat == 0) return std::nullopt;
   if (victims == 0 || victims >= replicas.size()) return std::vector<size_t>();

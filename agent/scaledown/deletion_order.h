@@ -1,4 +1,4 @@
-// The order in which a ReplicaSet deletes, and the fewest true costs that put it right.
+// Models the order in which a ReplicaSet deletes pods, and finds the fewest cost updates that make that order right.
 #pragma once
 
 #include <span>
@@ -9,7 +9,7 @@
 
 namespace podcost::scaledown {
 
-// A ReplicaSet deletes lower standings first, whatever their cost.
+// A ReplicaSet deletes the pods of a lower tier first, whatever their cost.
 enum class DeletionTier { unscheduled, pending, unknown, unready, ready };
 
 DeletionTier deletion_tier_of(const model::Pod& pod);
@@ -17,18 +17,18 @@ DeletionTier deletion_tier_of(const model::Pod& pod);
 struct Replica {
   DeletionTier tier = DeletionTier::ready;
   cost::Cost published = 0;
-  cost::Cost truth = 0;  // equal to `published` where it is unknown, or cannot be written
+  cost::Cost truth = 0;  // the true cost; equals `published` if unknown or not writable
 };
 
-// The replicas whose true cost must be published so that the `victims` that go are the truly cheapest. Afterwards the
-// published order strictly separates every pod that must go from every pod that must stay, and pods whose equal true
-// costs straddle the cut have equal published costs, which leaves the choice among them to Kubernetes.
-// Nothing if that cannot be done in fewer writes than `to_beat`.
+// Returns the replicas whose true cost must be published so that the `victims` pods that are deleted are really the
+// cheapest. Afterwards every pod that must be deleted has a lower published cost than every pod that must stay. Pods
+// that tie on true cost at the boundary get equal published costs, so Kubernetes chooses among them. Returns nothing if
+// this takes `to_beat` writes or more.
 std::optional<std::vector<size_t>> corrections(std::span<const Replica> replicas, size_t victims,
                                                size_t to_beat = SIZE_MAX);
 
-// Indexes in the order in which a ReplicaSet would delete the pods, given each one's cost. It compares ages by their
-// powers of two, so the order changes with `now`. Without one, ages are compared exactly, for an order that lasts.
+// Returns the pods' indexes in the order in which a ReplicaSet would delete them, given their costs. The controller
+// rounds ages to powers of two, so the order depends on `now`. Without `now`, exact ages give a stable order.
 std::vector<size_t> deletion_order(std::span<const model::Pod* const> pods, std::span<const cost::Cost> costs,
                                    std::optional<WallTime> now = std::nullopt);
 

@@ -4,7 +4,7 @@
 
 namespace podcost::scaledown {
 
-// One wave is always heard out, so that on a small node every tie is known for one.
+// The search always waits for one whole wave of probes, so that on a small node it finds every tie.
 IdlePodSearch::IdlePodSearch(std::vector<Pod> pods, size_t enough, Instant now)
     : began_(now), enough_(pods.size() > kWave ? enough : 0) {
   std::stable_sort(pods.begin(), pods.end(),

@@ -1,7 +1,7 @@
-// In what order, and how many at a time, an agent probes the pods that a scale-down asks about.
+// Decides in what order, and how many at a time, an agent probes its pods to find idle ones for a scale-down.
 //
-// All at once, large replies would share the CPU so that none came in time. So the likeliest victims go first, and the
-// search ends when there are enough of them.
+// If all pods were probed at once, large replies would share the CPU and none would arrive in time. So the most likely
+// victims are probed first, and the search ends when enough of them are idle.
 #pragma once
 
 #include <deque>
@@ -17,7 +17,7 @@ namespace podcost::scaledown {
 class IdlePodSearch {
  public:
   static constexpr size_t kWave = 16;
-  // A probe that takes longer may be hanging, and makes room for another.
+  // A probe that takes longer may be hanging, so another one starts beside it.
   static constexpr Duration kSlowProbe = 100ms;
 
   struct Pod {
@@ -25,12 +25,12 @@ class IdlePodSearch {
     std::optional<cost::Cost> last;
   };
 
-  // `enough` idle pods end it; with 0, or where costs can be negative, all are probed.
+  // The search ends after `enough` idle pods. All pods are probed if `enough` is 0, or if costs can be negative.
   IdlePodSearch(std::vector<Pod> pods, size_t enough, Instant now);
 
   // The pods to probe now.
   std::vector<std::string> next(Instant now);
-  // Returns whether that probe was awaited. One that began before the canvass did is not.
+  // Returns whether the search was waiting for this probe. A probe that began before the search does not count.
   bool answered(const std::string& uid, Instant began, std::optional<cost::Cost> cost);
   void lost(const std::string& uid) { running_.erase(uid); }
   bool is_over() const { return has_enough() || (waiting_.empty() && running_.empty()); }

@@ -1,14 +1,14 @@
 sources = files(
-  'planner.cc',
-  'idle_pod_search.cc',
   'deletion_order.cc',
   'deletion_reviews.cc',
   'hold.cc',
   'hold_clock.cc',
   'hold_upkeep.cc',
+  'idle_pod_search.cc',
+  'planner.cc',
   'turns.cc',
-  'work.cc',
   'victims.cc',
+  'work.cc',
 )
 uses = ['cost']
 needs = []

@@ -90,7 +90,8 @@ Candidate Planner::candidate_for(const model::Pod& pod) const {
   if (found == siblings_.end()) return candidate;
   const Sibling& sibling = found->second;
   if (!sibling.reading) {
-    // What an agent kept current until it fell silent is better than nothing. Under OnScaleDown there is nothing.
+    // If an agent does not answer, the cost that it last published is the best estimate. With OnScaleDown there is no
+    // such cost.
     candidate.certainty = sibling.continuous ? Certainty::guessed : Certainty::unknown;
     candidate.truth = pod.unmarked_cost(cost_key_);
     if (node != nodes_.end() && node->second.slow && !sibling.failed) candidate.writability = Writability::slow;

@@ -1,6 +1,7 @@
-// One scale-down, for the gate and for `scale` alike: takes in what the agents say, and says what to ask of them next.
+// Plans one scale-down, for the gate and for `kubectl podcost scale`: takes the agents' answers, and returns the writes
+// that make the controller delete the cheapest pods.
 //
-//   hear the agents ──> choose ──writes──> await the watch ──> choose again ──nothing left──> conclude
+//   ask the agents ──> choose ──writes──> await the watch ──> choose again ──nothing left──> conclude
 #pragma once
 
 #include <map>
@@ -12,15 +13,15 @@ namespace podcost::scaledown {
 
 class Planner {
  public:
-  // What an agent says of a pod that has opted in.
+  // What an agent reports about a pod that has opted in.
   struct Reading {
     std::string uid;
-    cost::Cost published = 0;  // which may be ahead of the caller's watch
+    cost::Cost published = 0;  // can be newer than the caller's watch shows
     std::optional<cost::Cost> in_flight;
     std::optional<cost::Cost> truth;
     bool fresh = false;  // probed for this scale-down
     bool writable = false;
-    bool foreign = false;  // another writer's cost, which counts as the truth
+    bool foreign = false;  // another writer owns the cost, so it counts as the true cost
     bool marked = false;
   };
   struct Writes {
@@ -32,30 +33,31 @@ class Planner {
     cost::Cost mark = 0;
     std::vector<std::string> victims;
     Conclusion conclusion = Conclusion::in_order;  // if there are no writes
-    double saved = 0;                              // what as many victims taken at random would cost, beyond these
+    double saved = 0;                              // the cost of as many random victims, minus the cost of these
   };
 
   explicit Planner(std::string cost_key) : cost_key_(std::move(cost_key)) {}
 
-  // For each pod, before its agent is asked.
+  // Call this for each pod before asking its agent.
   void expect(const model::Pod& pod, const std::optional<settings::Publishing>& publishing);
   // The pods to ask about, by node.
   const std::map<std::string, std::vector<std::string>>& questions() const { return questions_; }
-  // How many idle pods each agent should look for next, by node; 0 has all probed. Empty once the choice can be made.
-  // The first round asks each for a little more than its share. If that finds too few, a second asks for the rest.
+  // How many idle pods each node's agent should look for next, where 0 means to probe all pods. Empty once the victims
+  // can be chosen. The first round asks each agent for a little more than its share. If that finds too few, a second
+  // round asks for the rest.
   std::map<std::string, size_t> next_searches(size_t victims);
 
-  // An agent speaks only for the pods that it was asked about.
+  // Takes an agent's answer. Readings of pods that the agent was not asked about are ignored.
   void heard(const std::string& node, const std::string& zone, int pods_on_node, const std::vector<Reading>& readings,
              bool stopped_early = false);
   // The agent did not answer in time, but may yet write.
   void found_slow(const std::string& node) { nodes_[node].slow = true; }
-  // `cost` is empty if the write failed; the others are then ordered around that pod.
+  // `cost` is empty if the write failed. The plan then leaves that pod's cost as it is, and changes others.
   void written(const std::string& uid, bool as_mark, std::optional<cost::Cost> cost);
 
-  // Whether the pods, as the caller's watch shows them, lack something that an agent has written.
+  // Whether an agent has written something that the caller's watch does not show yet.
   bool is_ahead_of(std::span<const model::Pod* const> pods) const;
-  // Pods can turn unready, or go, meanwhile; so this is asked until it has no writes.
+  // Call this until the step has no writes, because pods can turn unready or be deleted meanwhile.
   Step next(std::span<const model::Pod* const> pods, size_t victims) const;
 
  private:
@@ -69,14 +71,14 @@ class Planner {
     std::string zone;
     int pods = 0;
     bool slow = false;
-    bool stopped_early = false;  // having found as many idle pods as it was asked for
+    bool stopped_early = false;  // the agent stopped after finding enough idle pods
   };
   Candidate candidate_for(const model::Pod& pod) const;
 
   std::string cost_key_;
   settings::TieBreak tie_break_ = settings::TieBreak::none;
   std::map<std::string, std::vector<std::string>> questions_;
-  std::map<std::string, Sibling> siblings_;  // those that have opted in, by UID
+  std::map<std::string, Sibling> siblings_;  // the pods that have opted in, by UID
   std::map<std::string, Node> nodes_;
   std::set<std::string> marked_;
   int rounds_ = 0;

@@ -16,7 +16,8 @@ cost::Cost highest_shown(const Candidate& pod) {
   return std::max(pod.published, pod.in_flight.value_or(pod.published));
 }
 
-// The mean is what one expects to lose. It is rounded away from zero, so that it is idle only if all the others are.
+// The mean is the expected loss. It is rounded away from zero, so an unknown pod counts as idle only if all known pods
+// are idle.
 cost::Cost typical_cost(std::span<const Candidate> pods) {
   double sum = 0, count = 0;
   for (const Candidate& pod : pods) {
@@ -52,8 +53,8 @@ class Chooser {
   cost::Cost truth(size_t i) const { return pods_[i].certainty == Certainty::unknown ? typical_ : pods_[i].truth; }
   Indexes::iterator cut() { return order_.begin() + static_cast<ptrdiff_t>(victims_); }
 
-  // A pod that drains is a victim already. One that is marked stays the choice among its equals, at no further write.
-  // Those that cannot be written go in the order that they show.
+  // A draining pod is already a victim. A marked pod is preferred among its equals, because it needs no further write.
+  // Pods that cannot be written keep the order of their published costs.
   Rank rank(size_t i) const {
     const Candidate& pod = pods_[i];
     return {pod.tier,
@@ -65,7 +66,7 @@ class Chooser {
             pod.writability == Writability::prompt ? 0 : pod.published};
   }
 
-  // Orders the pods whose equal ranks straddle the cut.
+  // Breaks the tie among equally ranked pods of which only some are deleted.
   void place(settings::TieBreak tie_break) {
     const Rank tied = rank(*cut());
     const auto first = std::find_if(order_.begin(), cut(), [&](size_t i) { return rank(i) == tied; });
@@ -73,7 +74,7 @@ class Chooser {
     tie_break == settings::TieBreak::spread_zones ? spread_zones(first, last) : empty_nodes(first, last);
   }
 
-  // Each victim comes from the zone that has the most pods left, and there from the node that has.
+  // Each victim comes from the zone with the most pods left, and within that zone from the node with the most.
   void spread_zones(Indexes::iterator first, Indexes::iterator last) {
     std::map<std::string_view, int> in_zone, on_node;
     for (auto i = first; i != order_.end(); ++i) {
@@ -103,14 +104,15 @@ class Chooser {
     std::stable_sort(first, last, [&](size_t a, size_t b) { return fullness(a) < fullness(b); });
   }
 
-  // The owner takes the victims if some threshold has them at or below it, and the others of their standing above. A
-  // victim gets there by a mark, and a survivor by its true cost. Each pod's part depends on the threshold alone.
+  // The controller deletes the victims if they are at or below some threshold and the other pods of their tier are
+  // above it. A mark moves a victim down, and publishing its true cost moves a survivor up. What a pod needs depends
+  // only on the threshold.
   Choice separate() {
     const DeletionTier tier = pods_[*cut()].tier;
     const auto first = std::find_if(order_.begin(), cut(), [&](size_t i) { return pods_[i].tier == tier; });
     const auto last = std::find_if(cut(), order_.end(), [&](size_t i) { return pods_[i].tier != tier; });
     if (first == cut()) return {};
-    // Marks that stand on victims do not count, or each round of marks would be lower than the last.
+    // Existing marks on victims are ignored. Otherwise each round of marks would be lower than the last.
     int64_t lowest = INT32_MAX;
     for (auto i = first; i != last; ++i) {
       lowest = std::min<int64_t>(lowest, truth(*i));
@@ -146,7 +148,7 @@ class Chooser {
     return best;
   }
 
-  // Pods that cannot be written leave the owner a choice. Those that can are kept out of it.
+  // The controller may have to choose among pods that cannot be written. Writable pods are kept out of that tie.
   void confine_chance(Choice& choice, Indexes::iterator first, Indexes::iterator last) {
     int64_t highest_stuck = INT64_MIN, lowest_staying = INT64_MAX;
     for (auto i = first; i != cut(); ++i) {

@@ -1,4 +1,4 @@
-// Which pods a scale-down should take, and the fewest writes that make their owner take them.
+// Chooses the pods that a scale-down should delete, and the fewest writes that make their controller delete them.
 #pragma once
 
 #include <span>
@@ -8,7 +8,7 @@
 
 namespace podcost::scaledown {
 
-// Among equal costs, the one that is surest goes first.
+// Among pods with equal costs, the pod whose cost is most certain is deleted first.
 enum class Certainty { fresh, stale, guessed, unknown };
 // Whether the pod's cost can be written.
 enum class Writability { prompt, slow, none };
@@ -17,24 +17,24 @@ struct Candidate {
   DeletionTier tier = DeletionTier::ready;
   cost::Cost published = 0;
   std::optional<cost::Cost> in_flight;  // what a write that is on its way will publish
-  cost::Cost truth = 0;                 // of no account where it is unknown
+  cost::Cost truth = 0;                 // the true cost; ignored if the certainty is `unknown`
   Certainty certainty = Certainty::fresh;
   Writability writability = Writability::prompt;
   bool marked = false;
   bool draining = false;
   std::string node;
   std::string zone;
-  int pods_on_node = 0;  // those that keep the node from being removed, this one among them
+  int pods_on_node = 0;  // the pods that block the node's removal, including this one
 };
 
-// All by index.
+// Pods are given by their index among the candidates.
 struct Choice {
   std::vector<size_t> victims;
   std::vector<size_t> to_mark;
   std::vector<size_t> to_correct;  // to their true costs
   cost::Cost mark = 0;
-  bool attainable = true;    // or the writes that can be made leave some pod on the wrong side
-  bool well_founded = true;  // or an unknown cost may have made the choice a wrong one
+  bool attainable = true;    // false if the possible writes leave some pod in the wrong place
+  bool well_founded = true;  // false if an unknown cost may have led to a wrong choice
 };
 
 // `candidates` are in the order in which Kubernetes would take them if their costs were equal. An unknown cost counts

@@ -5,18 +5,18 @@
 namespace podcost::hub {
 namespace {
 
-// For the way to an agent and back.
+// The time allowed for the round trip to an agent.
 constexpr Duration kTravelTime = 150ms;
 // What the API server needs to write a pod of the common 27 KB. Probes leave that much time for each victim.
 constexpr Duration kTimePerWrite = 20ms;
-// With less, too few idle pods would be found for the writes to be worth their time.
+// With less time for probes, too few idle pods would be found to make the writes worthwhile.
 constexpr Duration kShortestProbeWait = 300ms;
 // Longer than an agent's own requests may take, so that every write is heard of and counted.
 constexpr Duration kPublishTimeout = 15s;
-// A call this soon after the same scale-down's is a retry. Its marks still stand, for ten seconds more at least.
+// A second call for the same scale-down within this time is a retry. Its marks stay for at least ten more seconds.
 constexpr Duration kRepeatWindow = 10s;
 
-// As Planner::Conclusion.
+// In the order of Planner::Conclusion.
 constexpr std::array<std::string_view, 4> kConclusions = {"in_order", "corrected", "unknown_costs", "write_failed"};
 
 // A Scale has no generation. The set of pods stands in for it, since that too changes with every scaling.
@@ -168,7 +168,7 @@ void Gate::publish(const Shared& open, const std::string& node, const protocol::
     writes_ += std::count_if(results.begin(), results.end(), [](auto& result) { return result.written; });
     conclude(results);
   });
-  // It may be hung. The other half of the time is for ordering the rest around its pods.
+  // The agent may be hung. The other half of the time is kept for reordering the pods of other nodes instead.
   if (open->slow_nodes.contains(node))
     loop_.after(lifetime_, (open->due - Clock::now()) / 2, [conclude] { conclude({}); });
 }

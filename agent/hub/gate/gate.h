@@ -1,4 +1,4 @@
-// The scale-down gate: a webhook that always admits, after having the right victims marked.
+// The scale-down gate: an admission webhook that has the agents mark the cheapest pods, and then always admits.
 //
 //   probe ──> choose ──writes──> await the watch ──> choose again ──nothing left──> settle ──> admit
 //   and from any of these, at the deadline, admit
@@ -30,8 +30,8 @@ class Gate {
   struct ScaleDown {
     ScaleDown(net::Loop& loop, kube::Scaling asked) : scaling(std::move(asked)), deadline(loop), settle(loop) {}
     kube::Scaling scaling;
-    std::vector<Admit> callers;                 // empty once it is over
-    std::optional<scaledown::Planner> planner;  // likewise
+    std::vector<Admit> callers;                 // empty once the scale-down is admitted
+    std::optional<scaledown::Planner> planner;  // also empty from then on
     std::set<std::string> slow_nodes;
     int outstanding = 0;  // requests to agents
     bool must_settle = false;

@@ -1,4 +1,4 @@
-// Tells a workload when the gate could not choose its victims.
+// Records an Event on a workload when the gate could not choose which of its pods are deleted.
 #pragma once
 
 #include <set>

@@ -5,7 +5,7 @@
 namespace podcost::hub {
 namespace {
 
-// What an agent says that it still keeps is good for the answers that share its reply.
+// A value that an agent reports as cached stays valid for all the answers that share the agent's reply.
 constexpr Duration kKeptByAgent = 2s;
 // Longer than any autoscaler's period.
 constexpr Duration kUnasked = 10min;

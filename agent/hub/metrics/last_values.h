@@ -1,4 +1,4 @@
-// Each pod's metrics as its agent last gave them, so that a sum does not fall while a pod or an agent is silent.
+// Caches each pod's last metrics, so that a sum does not drop while a pod or its agent does not answer.
 #pragma once
 
 #include <unordered_map>
@@ -13,18 +13,18 @@ class LastValues {
     double value = 0;
     Instant measured;
     Instant fresh_until = kLongAgo;
-    Instant kept_until = kLongAgo;  // for as long as the pod's cost would be
+    Instant kept_until = kLongAgo;  // as long as the pod's cost stays cached
   };
   struct Pod {
     std::map<std::string, Value> metrics;
     std::string error;                 // of its last probe
-    Instant answers_until = kLongAgo;  // till then, a metric without a value is one that its reply lacks
+    Instant answers_until = kLongAgo;  // until then, a missing value means that the pod's reply lacks the metric
     Instant heard;
   };
 
   void heard(const protocol::PodView& view, Instant asked);
   void forget_old(Instant now);
-  // Null if it has not been heard of.
+  // Null if no agent has reported the pod.
   const Pod* find(const std::string& uid) const;
 
  private:

@@ -97,7 +97,7 @@ void Readings::read(const std::string& node, const std::string& ns, net::Task do
   if (source.waiting.size() > 1) return;
   agents_.read(node, ns, [this, node, ns, asked](const Agents::Reply& reply) {
     for (const protocol::PodView& view : protocol::decode_views(reply.body)) {
-      // An agent speaks only for the pods on its own node.
+      // An agent is trusted only for the pods on its own node.
       const model::Pod* pod = pods_.find(view.uid);
       if (pod != nullptr && pod->node == node) last_.heard(view, asked);
     }

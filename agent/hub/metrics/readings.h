@@ -1,4 +1,4 @@
-// Gathers one metric of some pods from their agents, at the moment it is asked for. Readers share their requests.
+// Fetches one metric of a set of pods from their agents on demand. Concurrent readers share the requests.
 #pragma once
 
 #include "agent/hub/agents.h"
@@ -14,7 +14,8 @@ struct Question {
   std::string type = "pods";  // as in "deployments.apps"
   std::string name = "*";     // for pods, "*" is all that the selector matches
   std::string selector;
-  bool summed = true;  // an HPA allows for a pod that is left out, but nobody can for a sum that is short
+  // An HPA compensates for a missing pod's value, but no client can compensate for an incomplete sum.
+  bool summed = true;
 };
 
 struct PodValue {
@@ -29,7 +30,7 @@ struct Answer {
   std::string api_version = "v1";  // of the object asked about
   std::string kind = "Pod";
   std::vector<PodValue> values;  // never empty on success
-  size_t stale = 0;              // of these, the ones that are kept from before a pod or its agent fell silent
+  size_t stale = 0;              // how many values are cached because a pod or its agent does not answer
 };
 
 class Readings {

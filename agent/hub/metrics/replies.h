@@ -1,4 +1,4 @@
-// The metrics routes' replies, in JSON.
+// Builds the JSON replies of the hub's metrics endpoints.
 #pragma once
 
 #include "agent/hub/metrics/readings.h"

@@ -1,4 +1,4 @@
-// Reads and writes one VerticalPodAutoscaler's history, in a ConfigMap in podcost's namespace, as its keeper asks.
+// Loads and saves one VerticalPodAutoscaler's usage history, in a ConfigMap in podcost's namespace.
 #pragma once
 
 #include "agent/kube/api.h"
@@ -12,7 +12,7 @@ class HistoryStore {
   // `vpa` must outlive it, and keep its target.
   HistoryStore(kube::Api& api, const model::Vpa& vpa, Duration interval) : api_(api), vpa_(vpa), keeper_(interval) {}
 
-  // Null until it has been read; asking starts the reading.
+  // Null until the history has been loaded. The first call starts the loading.
   recommend::History* get(Instant now);
   void save_if_due(bool advice_changed, Instant now);
 

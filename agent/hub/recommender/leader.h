@@ -1,4 +1,4 @@
-// Carries out the election of the replica that writes the recommendations.
+// Runs the leader election that decides which hub replica writes the recommendations.
 #pragma once
 
 #include "agent/hub/options.h"
@@ -8,7 +8,7 @@ namespace podcost::hub {
 
 class Leader {
  public:
-  // The Lease is held only while `wanted` says so, so that a hub with nothing to lead writes nothing.
+  // The hub takes the Lease only while `wanted` returns true, so that a hub with no VPAs to serve writes nothing.
   Leader(kube::Api& api, const Options& options, std::function<bool()> wanted);
 
   bool leads() const { return election_.leads(Clock::now()); }

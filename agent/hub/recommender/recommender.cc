@@ -8,7 +8,7 @@
 namespace podcost::hub {
 namespace {
 
-// Unlike a post, a pause lets a request of the gate's take several turns of the loop between two slices.
+// A timer, unlike a posted task, lets a gate request run several turns of the loop between two slices.
 constexpr auto kPauseBetweenSlices = 1ms;
 // A history is orphaned only if its autoscaler is deleted while nobody leads, and then costs only its space.
 constexpr auto kSweepInterval = 1h;
@@ -122,7 +122,7 @@ void Recommender::update(Autoscaler& autoscaler, Instant now) {
   autoscaler.history->save_if_due(decision.advice_changed, now);
 }
 
-// One pod speaks for its owner's others.
+// One pod represents all pods of its owner.
 recommend::Adviser::Resized Recommender::resized_in(const std::vector<const model::Pod*>& pods) const {
   recommend::Adviser::Resized resized;
   std::set<std::string_view> owners;

@@ -1,5 +1,5 @@
-// The VPA recommender: feeds the nodes' reports to an adviser for each autoscaler that names it, and writes what that
-// asks for.
+// The VPA recommender: turns the nodes' usage reports into a recommendation for each VerticalPodAutoscaler that names
+// podcost, and writes its status.
 #pragma once
 
 #include "agent/base/exposition.h"

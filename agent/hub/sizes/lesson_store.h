@@ -1,6 +1,7 @@
-// Keeps the workloads' lessons in a ConfigMap, so that they outlast the nodes that learnt them.
+// Stores the memory sizes learnt for each workload in a ConfigMap, so that they outlast the nodes that learnt them.
 //
-// Every hub reads it, merges it with what it knows, and writes it if that adds anything. So none has to lead.
+// Every hub reads the ConfigMap, merges in what it knows, and writes it back if that adds anything. No leader is
+// needed.
 #pragma once
 
 #include "agent/kube/api.h"

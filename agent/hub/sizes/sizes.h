@@ -1,4 +1,4 @@
-// Gathers what workloads have needed of memory on every node, and tells the agents of their new pods.
+// Collects from all nodes how much memory each workload has needed, and sends that to the agents of its new pods.
 #pragma once
 
 #include "agent/hub/agents.h"
