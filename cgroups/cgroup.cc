@@ -80,7 +80,7 @@ tl::expected<Cgroup, std::string> Cgroup::open(const Hierarchy& hierarchy, const
 std::optional<Usage> Cgroup::read() {
   Buffer buffer;
   Usage usage;
-  if (!read_activity(usage, buffer) || !read_rest(usage, buffer)) return std::nullopt;
+  if (!read_activity(usage, buffer) || !read_details(usage, buffer)) return std::nullopt;
   return usage;
 }
 
@@ -88,7 +88,7 @@ std::optional<Usage> Cgroup::read_since(const Usage& last) {
   Buffer buffer;
   Usage usage = last;
   if (!read_activity(usage, buffer)) return std::nullopt;
-  if ((usage.cpu != last.cpu || usage.current != last.current) && !read_rest(usage, buffer)) return std::nullopt;
+  if ((usage.cpu != last.cpu || usage.current != last.current) && !read_details(usage, buffer)) return std::nullopt;
   return usage;
 }
 
@@ -106,7 +106,7 @@ bool Cgroup::read_activity(Usage& usage, Buffer& buffer) const {
   return true;
 }
 
-bool Cgroup::read_rest(Usage& usage, Buffer& buffer) {
+bool Cgroup::read_details(Usage& usage, Buffer& buffer) {
   if (version_ == 1 && cpu_stat_.is_open()) {
     const auto text = cpu_stat_.read(buffer);
     if (!text) return false;

@@ -20,7 +20,7 @@ class Cgroup {
 
  private:
   bool read_activity(Usage& usage, Buffer& buffer) const;
-  bool read_rest(Usage& usage, Buffer& buffer);
+  bool read_details(Usage& usage, Buffer& buffer);
   void seek_leaf(std::chrono::microseconds cpu);
   bool read_leaf(Usage& usage, Buffer& buffer) const;
   bool read_memory_stat(Usage& usage, Buffer& buffer) const;

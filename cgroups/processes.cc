@@ -74,7 +74,8 @@ std::optional<int> oldest_process(const Hierarchy& hierarchy, const std::string&
 
 // The kernel stamps an inode as it brings it into memory, and a folder again as it gets a subgroup. So either time may
 // be late, but neither is early. A watch, or an open file, keeps an inode in memory.
-std::optional<std::chrono::system_clock::time_point> read_birth(const Hierarchy& hierarchy, const std::string& path) {
+std::optional<std::chrono::system_clock::time_point> read_creation_time(const Hierarchy& hierarchy,
+                                                                        const std::string& path) {
   std::optional<time_t> earliest;
   for (const char* name : {"", "/memory.stat"}) {
     struct stat status {};

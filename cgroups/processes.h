@@ -22,6 +22,7 @@ std::optional<int> oldest_process(const Hierarchy& hierarchy, const std::string&
                                   const std::string& proc = "/proc");
 
 // When the cgroup was made.
-std::optional<std::chrono::system_clock::time_point> read_birth(const Hierarchy& hierarchy, const std::string& path);
+std::optional<std::chrono::system_clock::time_point> read_creation_time(const Hierarchy& hierarchy,
+                                                                        const std::string& path);
 
 }  // namespace podcost::cgroups

@@ -44,7 +44,7 @@ Operand operate(Expression::Node::Kind kind, const Operand& left, const Operand&
 
 }  // namespace
 
-Expression::Evaluation Expression::work_out(const Lookup& lookup, double unix_seconds) const {
+Expression::Evaluation Expression::evaluate_in_detail(const Lookup& lookup, double unix_seconds) const {
   using Kind = Node::Kind;
   Evaluation evaluation;
   std::vector<Operand> operands;

@@ -41,9 +41,9 @@ class Expression {
   };
 
   // `unix_seconds` is what time() gives.
-  Evaluation work_out(const Lookup& lookup, double unix_seconds) const;
+  Evaluation evaluate_in_detail(const Lookup& lookup, double unix_seconds) const;
   std::optional<double> evaluate(const Lookup& lookup, double unix_seconds = NAN) const {
-    return work_out(lookup, unix_seconds).value;
+    return evaluate_in_detail(lookup, unix_seconds).value;
   }
 
   const std::string& text() const { return text_; }

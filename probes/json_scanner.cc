@@ -9,8 +9,8 @@
 
 namespace podcost::probes {
 
-JsonScanner::JsonScanner(Harvest& harvest, Listener listener)
-    : harvest_(harvest), selector_(harvest, std::move(listener)) {}
+JsonScanner::JsonScanner(ReadingCollector& collector, Listener listener)
+    : collector_(collector), selector_(collector, std::move(listener)) {}
 
 Trouble JsonScanner::feed(std::string_view text) {
   if (offset_ + text.size() > kMaxJsonBytes) {
@@ -23,12 +23,12 @@ Trouble JsonScanner::feed(std::string_view text) {
     }
     ++offset_;
   }
-  return harvest_.trouble();
+  return collector_.trouble();
 }
 
 Trouble JsonScanner::finish() {
   if (state_ == State::word && selector_.depth() == 0 && !end_word()) return syntax_error();
-  if (state_ == State::after_value && selector_.depth() == 0) return harvest_.trouble();
+  if (state_ == State::after_value && selector_.depth() == 0) return collector_.trouble();
   return Failure{Outcome::bad_reply, "the JSON reply is cut short"};
 }
 

@@ -16,7 +16,7 @@ inline constexpr size_t kMaxJsonStringBytes = 16 << 10;
 
 class JsonScanner {
  public:
-  JsonScanner(Harvest& harvest, Listener listener);
+  JsonScanner(ReadingCollector& collector, Listener listener);
   Trouble feed(std::string_view text);
   Trouble finish();
 
@@ -33,7 +33,7 @@ class JsonScanner {
   void keep(char c);
   Failure syntax_error() const;
 
-  Harvest& harvest_;
+  ReadingCollector& collector_;
   JsonSelector selector_;
   State state_ = State::value;
   std::string token_;

@@ -22,9 +22,10 @@ Tally tally_of(const JsonScalar& scalar, Take take) {
 
 }  // namespace
 
-JsonSelector::JsonSelector(Harvest& harvest, Listener listener) : harvest_(harvest), listener_(std::move(listener)) {
-  for (size_t i = 0; i < harvest.wanted().size(); ++i) {
-    const Reading& reading = harvest.wanted()[i];
+JsonSelector::JsonSelector(ReadingCollector& collector, Listener listener)
+    : collector_(collector), listener_(std::move(listener)) {
+  for (size_t i = 0; i < collector.wanted().size(); ++i) {
+    const Reading& reading = collector.wanted()[i];
     here_ |= only_reading(i);
     for (size_t steps = 1; steps <= reading.path.size(); ++steps) {
       if (!reading.filter_after(steps).empty()) with_filters_ |= only_reading(i);
@@ -56,12 +57,12 @@ void JsonSelector::enter(const Step& step) {
   ++level.children;
   here_ = 0;
   for_each_reading(level.readings, [&](size_t i) {
-    const std::vector<Step>& path = harvest_.wanted()[i].path;
+    const std::vector<Step>& path = collector_.wanted()[i].path;
     if (path.size() < depth()) return;
     const Step& asked = path[depth() - 1];
     if (asked.kind != Step::Kind::any && asked.kind != step.kind) {
-      harvest_.mark_misfit(i, level.is_array ? "there is an array on its path, which needs [*]"
-                                             : "there is an object where it has an index");
+      collector_.mark_mismatch(i, level.is_array ? "there is an array on its path, which needs [*]"
+                                                 : "there is an object where it has an index");
     } else if (asked.kind == Step::Kind::any || (asked.index == step.index && asked.key == step.key)) {
       here_ |= only_reading(i);
     }
@@ -77,25 +78,25 @@ void JsonSelector::scalar(const JsonScalar& scalar) {
   if (levels_.empty()) return bare_scalar(scalar);
   test_member(scalar, false);
   for_each_reading(here_, [&](size_t i) {
-    const Reading& reading = harvest_.wanted()[i];
+    const Reading& reading = collector_.wanted()[i];
     if (reading.path.size() == depth()) {
-      if (scalar.kind == JsonScalar::Kind::text) harvest_.mark_misfit(i, "it is text, and not a number or a time");
+      if (scalar.kind == JsonScalar::Kind::text) collector_.mark_mismatch(i, "it is text, and not a number or a time");
       hand_up(i, depth(), tally_of(scalar, reading.take));
     } else if (scalar.kind != JsonScalar::Kind::null) {
-      harvest_.mark_misfit(i, "its path goes on past a number or a string");
+      collector_.mark_mismatch(i, "its path goes on past a number or a string");
     }
   });
 }
 
 void JsonSelector::bare_scalar(const JsonScalar& scalar) {
   for_each_reading(here_, [&](size_t i) {
-    const Reading& reading = harvest_.wanted()[i];
+    const Reading& reading = collector_.wanted()[i];
     const auto holds = [](const Matcher& matcher) { return matcher.matches(""); };
-    for (const Matcher& matcher : reading.matchers) harvest_.applied(matcher, false);
+    for (const Matcher& matcher : reading.matchers) collector_.applied(matcher, false);
     if (reading.metric == "cost" && std::all_of(reading.matchers.begin(), reading.matchers.end(), holds)) {
-      harvest_.tally(i).merge(tally_of(scalar, reading.take));
+      collector_.tally(i).merge(tally_of(scalar, reading.take));
     } else {
-      harvest_.mark_misfit(i, "it is a bare number, whose one reading is cost");
+      collector_.mark_mismatch(i, "it is a bare number, whose one reading is cost");
     }
   });
 }
@@ -105,21 +106,21 @@ void JsonSelector::test_member(const JsonScalar& member, bool is_container) {
   if (levels_.empty() || in_array()) return;
   Level& object = levels_.back();
   const auto test = [&](const Matcher& matcher) {
-    if (matcher.label != member_.key || !harvest_.spend(kStepsPerVerdict)) return;
+    if (matcher.label != member_.key || !collector_.spend(kStepsPerVerdict)) return;
     if (is_container && !matcher.pattern && !matcher.value.empty()) {
-      harvest_.note(fmt::format("the member {} is an object or an array, so a filter can only compare it with \"\"",
-                                spell_label(matcher.label)));
+      collector_.note(fmt::format("the member {} is an object or an array, so a filter can only compare it with \"\"",
+                                  spell_label(matcher.label)));
     }
     if (member.cut && matcher.pattern) {
-      harvest_.fail({Outcome::too_large, fmt::format("the member {} is too long for a pattern, at over {} KiB",
-                                                     spell_label(matcher.label), member.text.size() >> 10)});
+      collector_.fail({Outcome::too_large, fmt::format("the member {} is too long for a pattern, at over {} KiB",
+                                                       spell_label(matcher.label), member.text.size() >> 10)});
     }
     // null is as good as absent, unless it is asked for by name.
     const bool is_absent = member.kind == JsonScalar::Kind::null && matcher.value != "null";
-    object.verdicts[&matcher] = harvest_.test(matcher, is_absent ? "" : member.text);
+    object.verdicts[&matcher] = collector_.test(matcher, is_absent ? "" : member.text);
   };
   for_each_reading(object.readings & with_filters_, [&](size_t i) {
-    const Reading& reading = harvest_.wanted()[i];
+    const Reading& reading = collector_.wanted()[i];
     for (size_t steps = std::max<size_t>(1, depth() - 1); steps <= reading.path.size(); ++steps) {
       if (steps > depth() && reading.path[steps - 1].kind == Step::Kind::key) break;
       for (const Matcher& matcher : reading.filter_after(steps)) test(matcher);
@@ -128,7 +129,7 @@ void JsonSelector::test_member(const JsonScalar& member, bool is_container) {
 }
 
 void JsonSelector::settle(const Level& closed, size_t reading) {
-  const Reading& asked = harvest_.wanted()[reading];
+  const Reading& asked = collector_.wanted()[reading];
   const size_t steps = depth();  // that lead to what has closed
   Tally inside(asked.take);
   if (asked.path.size() > steps) {
@@ -136,10 +137,10 @@ void JsonSelector::settle(const Level& closed, size_t reading) {
   } else if (asked.take == Take::count) {
     inside.add(1);
     if (closed.is_array && asked.path.back().kind == Step::Kind::key) {
-      harvest_.note(fmt::format("{} counts an array as one thing; add [*] to count its items", asked.text));
+      collector_.note(fmt::format("{} counts an array as one thing; add [*] to count its items", asked.text));
     }
   } else {
-    harvest_.mark_misfit(reading, "it is an object or an array; name a number in it, or count() what is in it");
+    collector_.mark_mismatch(reading, "it is an object or an array; name a number in it, or count() what is in it");
   }
   if (closed.is_array) return hand_up(reading, steps, inside);
 
@@ -147,30 +148,30 @@ void JsonSelector::settle(const Level& closed, size_t reading) {
   for (auto found = closed.waiting.lower_bound({reading, 0}); found != end; ++found) {
     inside.merge(filtered(reading, steps + 1, found->first.second, &closed, found->second));
   }
-  if (steps == 0) return harvest_.tally(reading).merge(inside);
+  if (steps == 0) return collector_.tally(reading).merge(inside);
   if (inside.is_blank() && !asked.filter_after(steps).empty()) inside.mark_lacking();
   hand_up(reading, steps - 1, filtered(reading, steps, steps, &closed, inside));
 }
 
 void JsonSelector::hand_up(size_t reading, size_t last_step, const Tally& tally) {
   if (tally.is_blank()) return;
-  if ((with_filters_ & only_reading(reading)) == 0) return harvest_.tally(reading).merge(tally);
+  if ((with_filters_ & only_reading(reading)) == 0) return collector_.tally(reading).merge(tally);
   const auto object = std::find_if(levels_.rbegin(), levels_.rend(), [](const Level& each) { return !each.is_array; });
-  if (object == levels_.rend()) return harvest_.tally(reading).merge(filtered(reading, 1, last_step, nullptr, tally));
-  object->waiting.try_emplace({reading, last_step}, harvest_.wanted()[reading].take).first->second.merge(tally);
+  if (object == levels_.rend()) return collector_.tally(reading).merge(filtered(reading, 1, last_step, nullptr, tally));
+  object->waiting.try_emplace({reading, last_step}, collector_.wanted()[reading].take).first->second.merge(tally);
 }
 
 // With no object around, every member is absent.
 Tally JsonSelector::filtered(size_t reading, size_t first_step, size_t last_step, const Level* object,
                              const Tally& tally) {
-  const Reading& asked = harvest_.wanted()[reading];
+  const Reading& asked = collector_.wanted()[reading];
   bool passes = true;
   for (size_t steps = first_step; steps <= last_step; ++steps) {
     for (const Matcher& matcher : asked.filter_after(steps)) {
-      if (!harvest_.spend(kStepsPerVerdict)) return tally;
+      if (!collector_.spend(kStepsPerVerdict)) return tally;
       const bool has_member = object != nullptr && object->verdicts.contains(&matcher);
-      harvest_.applied(matcher, has_member);
-      passes = passes && (has_member ? object->verdicts.at(&matcher) : harvest_.test(matcher, ""));
+      collector_.applied(matcher, has_member);
+      passes = passes && (has_member ? object->verdicts.at(&matcher) : collector_.test(matcher, ""));
     }
   }
   if (passes) return tally;

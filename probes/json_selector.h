@@ -7,7 +7,7 @@
 #include <cmath>
 #include <map>
 
-#include "probes/harvest.h"
+#include "probes/reading_collector.h"
 
 namespace podcost::probes {
 
@@ -22,7 +22,7 @@ struct JsonScalar {
 // A scalar on its own is the reading `cost`.
 class JsonSelector {
  public:
-  JsonSelector(Harvest& harvest, Listener listener);
+  JsonSelector(ReadingCollector& collector, Listener listener);
 
   void open(bool is_array);
   void close();
@@ -52,7 +52,7 @@ class JsonSelector {
   void hand_up(size_t reading, size_t last_step, const Tally& tally);
   Tally filtered(size_t reading, size_t first_step, size_t last_step, const Level* object, const Tally& tally);
 
-  Harvest& harvest_;
+  ReadingCollector& collector_;
   Listener listener_;
   std::vector<Level> levels_;
   ReadingSet here_ = 0;  // the readings whose paths lead to the value that comes next

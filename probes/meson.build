@@ -5,7 +5,7 @@ probes = declare_dependency(
     'probes',
     'decoder.cc',
     'expression.cc',
-    'harvest.cc',
+    'reading_collector.cc',
     'header.cc',
     'json_scanner.cc',
     'json_selector.cc',

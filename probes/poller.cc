@@ -31,15 +31,16 @@ std::string fallback_note(const Expression& expression, double fallback, const P
 }  // namespace
 
 std::string why_absent(const Reading& reading, const Poll& poll) {
-  const auto misfit = poll.misfits.find(reading.text);
+  const auto mismatch = poll.mismatches.find(reading.text);
   if (reading.of_cgroup) {
     const bool of_network = reading.metric == "cgroup.tcp_connections" || reading.metric == "cgroup.network_bytes";
     const char* usual =
         of_network ? "the pod's network counters have not been read" : "no such container's cgroup has been read";
-    return fmt::format("{} has no value: {}", reading.text, misfit == poll.misfits.end() ? usual : misfit->second);
+    return fmt::format("{} has no value: {}", reading.text,
+                       mismatch == poll.mismatches.end() ? usual : mismatch->second);
   }
   return fmt::format("the reply has no reading {}{}", reading.text,
-                     misfit == poll.misfits.end() ? "" : ": " + misfit->second);
+                     mismatch == poll.mismatches.end() ? "" : ": " + mismatch->second);
 }
 
 Instant next_poll(Instant now, std::chrono::nanoseconds interval, uint64_t seed) {
@@ -61,12 +62,12 @@ std::vector<Reading> reply_readings(const std::vector<Expression>& expressions) 
   return wanted;
 }
 
-Poller::Poller(Plan plan, uint64_t seed, Surroundings surroundings)
+Poller::Poller(Plan plan, uint64_t seed, Dependencies dependencies)
     : plan_(std::move(plan)),
       seed_(seed),
-      around_(std::move(surroundings)),
+      dependencies_(std::move(dependencies)),
       wanted_(reply_readings(plan_.expressions)),
-      due_(first_poll(around_.now(), interval(), seed)) {}
+      due_(first_poll(dependencies_.now(), interval(), seed)) {}
 
 Poller::~Poller() = default;
 
@@ -83,16 +84,16 @@ void Poller::poll_now() {
 
 void Poller::set_draining(bool draining) {
   if (std::exchange(plan_.drain, draining) == draining) return;
-  due_ = std::min(due_, next_poll(around_.now(), kPollTick, seed_));
+  due_ = std::min(due_, next_poll(dependencies_.now(), kPollTick, seed_));
 }
 
 void Poller::start() {
   const bool has_news = plan_.drain || drained_;
-  began_ = around_.now();
+  began_ = dependencies_.now();
   drained_ = plan_.drain && !plan_.url.empty();
   if (plan_.url.empty() || (wanted_.empty() && !has_news)) return prepare({});
   reader_ = std::make_unique<ReplyReader>(wanted_);
-  request_ = around_.fetch(
+  request_ = dependencies_.fetch(
       plan_, [this](std::string_view bytes) { return reader_->feed(bytes); },
       [this](Trouble trouble) { finish(std::move(trouble)); });
 }
@@ -109,7 +110,7 @@ void Poller::finish(Trouble trouble) {
 }
 
 void Poller::prepare(const Trouble& trouble) {
-  if (around_.prepare) preparing_ = around_.prepare(plan_, [this, trouble] { conclude(trouble); });
+  if (dependencies_.prepare) preparing_ = dependencies_.prepare(plan_, [this, trouble] { conclude(trouble); });
   if (!preparing_) conclude(trouble);
 }
 
@@ -117,24 +118,24 @@ void Poller::conclude(Trouble trouble) {
   const auto preparation = std::move(preparing_);
   const auto reader = std::move(reader_);
   const bool again = std::exchange(again_, false);
-  around_.done(evaluate(std::move(trouble), reader.get()));
+  dependencies_.done(evaluate(std::move(trouble), reader.get()));
   // After `done`, since a poll that needs no request can end at once.
   if (again && !busy()) start();
 }
 
 Poll Poller::evaluate(Trouble trouble, const ReplyReader* reader) {
   Poll poll{.trouble = std::move(trouble), .began = began_, .drained = drained_};
-  const Instant now = around_.now();
-  const double unix_seconds = std::chrono::duration<double>(around_.wall_now().time_since_epoch()).count();
+  const Instant now = dependencies_.now();
+  const double unix_seconds = std::chrono::duration<double>(dependencies_.wall_now().time_since_epoch()).count();
   if (reader != nullptr) poll.notes = reader->notes();
   for (size_t i = 0; reader != nullptr && i < wanted_.size(); ++i) {
-    if (!reader->value(i) && !reader->misfit(i).empty()) poll.misfits[wanted_[i].text] = reader->misfit(i);
+    if (!reader->value(i) && !reader->mismatch(i).empty()) poll.mismatches[wanted_[i].text] = reader->mismatch(i);
   }
   const Expression::Lookup lookup = [&](const Reading& reading, bool rate) {
-    auto value =
-        reading.of_cgroup ? around_.cgroup(reading) : reader->value(find_reading(wanted_, reading) - wanted_.begin());
-    if (!value && reading.of_cgroup && around_.lack) {
-      if (std::string why = around_.lack(reading); !why.empty()) poll.misfits[reading.text] = std::move(why);
+    auto value = reading.of_cgroup ? dependencies_.cgroup(reading)
+                                   : reader->value(find_reading(wanted_, reading) - wanted_.begin());
+    if (!value && reading.of_cgroup && dependencies_.lack) {
+      if (std::string why = dependencies_.lack(reading); !why.empty()) poll.mismatches[reading.text] = std::move(why);
       poll.readings[reading.text] = std::nullopt;  // so that its rate is not said to wait for a second probe
     }
     if (rate && value) {
@@ -147,7 +148,7 @@ Poll Poller::evaluate(Trouble trouble, const ReplyReader* reader) {
   for (const Expression& expression : plan_.expressions) {
     // Without a reply not even `jobs or 0` has a value: a pod that does not answer is not known to be idle.
     const bool can_evaluate = reader != nullptr || !expression.needs_reply();
-    const auto result = can_evaluate ? expression.work_out(lookup, unix_seconds) : Expression::Evaluation{};
+    const auto result = can_evaluate ? expression.evaluate_in_detail(lookup, unix_seconds) : Expression::Evaluation{};
     poll.values.push_back(result.value);
     if (result.lacks_a_time) poll.lacking_a_time.insert(expression.text());
     if (result.fallback) add_note(poll, fallback_note(expression, *result.fallback, poll));

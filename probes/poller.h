@@ -33,7 +33,7 @@ struct Poll {
   // Where an expression may not mean what its author thinks. They never quote the reply.
   std::vector<std::string> notes;
   // For a reading with no value that is not simply absent: what the reply has in its place, or what the node lacks.
-  std::map<std::string, std::string> misfits;
+  std::map<std::string, std::string> mismatches;
   std::set<std::string> lacking_a_time;  // the expressions, by their text, that would have taken 0 from time()
   Instant began;
   bool drained = false;  // the request that this answers carried the drain header
@@ -53,7 +53,7 @@ Instant next_poll(Instant now, std::chrono::nanoseconds interval, uint64_t seed)
 
 class Poller {
  public:
-  struct Surroundings {
+  struct Dependencies {
     Fetch fetch;
     // With a filter on containers it must heed Matcher::matches, and Reading::take as a Tally does.
     std::function<std::optional<double>(const Reading&)> cgroup;
@@ -67,7 +67,7 @@ class Poller {
     std::function<std::string(const Reading&)> lack;
   };
 
-  Poller(Plan plan, uint64_t seed, Surroundings surroundings);
+  Poller(Plan plan, uint64_t seed, Dependencies dependencies);
   ~Poller();
 
   bool is_due(Instant now) const { return now >= due_ && !busy(); }
@@ -93,7 +93,7 @@ class Poller {
 
   Plan plan_;
   uint64_t seed_;
-  Surroundings around_;
+  Dependencies dependencies_;
   std::vector<Reading> wanted_;
   std::map<std::string, Rate> rates_;
   Instant due_;

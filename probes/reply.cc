@@ -16,7 +16,7 @@ Failure oversized_reply() {
 
 // Whether JSON can begin so.
 bool begins_json(std::string_view text) {
-  Harvest nothing({});
+  ReadingCollector nothing({});
   const Trouble trouble = JsonScanner(nothing, {}).feed(text);
   return !trouble || trouble->outcome != Outcome::bad_reply;
 }
@@ -39,7 +39,7 @@ bool is_bare_value(std::string_view head) {
 
 ReplyReader::ReplyReader(std::span<const Reading> wanted, Listener listener)
     : listener_(std::move(listener)),
-      harvest_(wanted),
+      collector_(wanted),
       inflater_([this](std::string_view bytes) {
         inflated_ += bytes.size();
         return inflated_ > kMaxReplyBytes ? oversized_reply() : transcoder_.feed(bytes);
@@ -66,7 +66,7 @@ Trouble ReplyReader::finish() {
 }
 
 std::vector<std::string> ReplyReader::notes() const {
-  return format_ == "json" ? harvest_.notes("object", "member") : harvest_.notes("series", "label");
+  return format_ == "json" ? collector_.notes("object", "member") : collector_.notes("series", "label");
 }
 
 Trouble ReplyReader::scan(std::string_view text) {
@@ -88,9 +88,9 @@ Trouble ReplyReader::choose_scanner() {
     format_ = "number";
   } else {
     format_ = "prometheus";
-    return scanner_.emplace<TextScanner>(harvest_, listener_).feed(head_);
+    return scanner_.emplace<TextScanner>(collector_, listener_).feed(head_);
   }
-  return scanner_.emplace<JsonScanner>(harvest_, listener_).feed(head_);
+  return scanner_.emplace<JsonScanner>(collector_, listener_).feed(head_);
 }
 
 }  // namespace podcost::probes

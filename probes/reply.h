@@ -24,9 +24,9 @@ class ReplyReader {
   Trouble finish();
 
   const Trouble& trouble() const { return trouble_; }
-  std::optional<double> value(size_t reading) const { return harvest_.value(reading); }
+  std::optional<double> value(size_t reading) const { return collector_.value(reading); }
   // For a reading with no value: what the reply has in its place. Empty if the reading is simply absent, or null.
-  std::string_view misfit(size_t reading) const { return harvest_.misfit(reading); }
+  std::string_view mismatch(size_t reading) const { return collector_.mismatch(reading); }
   // Where a reading may not mean what its author thinks. They never quote the reply.
   std::vector<std::string> notes() const;
   // Once finished: "json", "number", "prometheus" or "status". Without a listener, a status page whose wanted lines are
@@ -38,7 +38,7 @@ class ReplyReader {
   Trouble choose_scanner();
 
   Listener listener_;
-  Harvest harvest_;
+  ReadingCollector collector_;
   Inflater inflater_;
   Transcoder transcoder_;
   std::variant<std::monostate, JsonScanner, TextScanner> scanner_;

@@ -17,8 +17,8 @@ bool is_counter_of(std::string_view longer, std::string_view shorter) {
 }
 
 // A label with two spellings equals a text if either of them does.
-bool holds_for(const Label& label, const Matcher& matcher, Harvest& harvest) {
-  const bool holds = harvest.test(matcher, label.text);
+bool holds_for(const Label& label, const Matcher& matcher, ReadingCollector& collector) {
+  const bool holds = collector.test(matcher, label.text);
   if (holds == matcher.equal || !label.unescaped || matcher.pattern) return holds;
   return matcher.matches(*label.unescaped);
 }
@@ -36,12 +36,13 @@ Failure in_no_form(std::string_view hint = "") {
 
 }  // namespace
 
-TextScanner::TextScanner(Harvest& harvest, Listener listener) : harvest_(harvest), listener_(std::move(listener)) {
-  for (size_t i = 0; i < harvest.wanted().size(); ++i) {
-    stand_ins_.emplace_back(harvest.wanted()[i].take);
-    const std::string_view metric = harvest.wanted()[i].metric;
+TextScanner::TextScanner(ReadingCollector& collector, Listener listener)
+    : collector_(collector), listener_(std::move(listener)) {
+  for (size_t i = 0; i < collector.wanted().size(); ++i) {
+    stand_ins_.emplace_back(collector.wanted()[i].take);
+    const std::string_view metric = collector.wanted()[i].metric;
     if (metric.empty()) {
-      harvest.mark_misfit(i, "it is not JSON, so it has no arrays, and filters only at a name's end");
+      collector.mark_mismatch(i, "it is not JSON, so it has no arrays, and filters only at a name's end");
       continue;
     }
     initials_.set(static_cast<unsigned char>(metric.front()));
@@ -80,7 +81,7 @@ Trouble TextScanner::finish() {
   }
   for (const Point& point : newest_) count(point);
   for (size_t i = 0; i < stand_ins_.size(); ++i) {
-    if ((met_ & only_reading(i)) == 0) harvest_.tally(i).merge(stand_ins_[i]);
+    if ((met_ & only_reading(i)) == 0) collector_.tally(i).merge(stand_ins_[i]);
   }
   return {};
 }
@@ -109,7 +110,7 @@ Trouble TextScanner::end_line(std::string_view line) {
   if (!recognised_ && ++lines_without_reading_ > kMaxLinesBeforeAReading) {
     return in_no_form(fmt::format(" in its first {} lines", kMaxLinesBeforeAReading));
   }
-  return harvest_.trouble();
+  return collector_.trouble();
 }
 
 // A metric with labels has no series until its first use, but its TYPE line is there from the start.
@@ -124,14 +125,14 @@ void TextScanner::comment(std::string_view line) {
   const bool is_bare_counter = type == "counter" && !name.ends_with(kCounterSuffix);
   const bool has_suffixes =
       is_bare_counter || type == "histogram" || type == "summary" || type == "gaugehistogram" || type == "info";
-  for (size_t i = 0; i < harvest_.wanted().size(); ++i) {
-    const std::string_view metric = harvest_.wanted()[i].metric;
+  for (size_t i = 0; i < collector_.wanted().size(); ++i) {
+    const std::string_view metric = collector_.wanted()[i].metric;
     if (type != "counter" && (is_counter_of(metric, name) || is_counter_of(name, metric))) {
       has_namesake_ |= only_reading(i);
     } else if (metric == name && has_suffixes) {
-      harvest_.mark_misfit(i, "that metric's series have suffixes, such as _total, _count or _sum");
+      collector_.mark_mismatch(i, "that metric's series have suffixes, such as _total, _count or _sum");
     } else if (metric == name || (is_bare_counter && is_counter_of(metric, name))) {
-      harvest_.tally(i).mark_present();
+      collector_.tally(i).mark_present();
       if (type == "counter") counters_ |= only_reading(i);
     }
   }
@@ -174,7 +175,7 @@ void TextScanner::sample(bool list) {
   if (list && listener_ && !std::isnan(sample_.value)) listener_(sample_.spelling(), sample_.value);
   const Point named = readings_of(sample_.name);
   met_ |= named.own;
-  for_each_reading(named.own, [&](size_t i) { harvest_.tally(i).mark_present(); });
+  for_each_reading(named.own, [&](size_t i) { collector_.tally(i).mark_present(); });
   const Point point{.own = passing(named.own, sample_),
                     .standing_in = passing(named.standing_in, sample_),
                     .value = sample_.value,
@@ -190,12 +191,12 @@ void TextScanner::status_pair(const StatusPair& pair) {
     if (listener_ && !std::isnan(pair.value)) listener_(SampleLine{.name = pair.name}.spelling(), pair.value);
   }
   for_each_reading(readings_of(pair.name).own, [&](size_t i) {
-    const bool needs_number = harvest_.wanted()[i].take != Take::count;
+    const bool needs_number = collector_.wanted()[i].take != Take::count;
     if (needs_number && pair.kind == Kind::text) {
-      return harvest_.mark_misfit(i, "it is text, and not a number or a time");
+      return collector_.mark_mismatch(i, "it is text, and not a number or a time");
     }
     if (needs_number && pair.kind == Kind::unclear) {
-      if ((met_ & only_reading(i)) == 0) harvest_.fail(no_plain_number(line_number_, pair.name));
+      if ((met_ & only_reading(i)) == 0) collector_.fail(no_plain_number(line_number_, pair.name));
       return;
     }
     stand_ins_[i].mark_present();
@@ -207,8 +208,8 @@ void TextScanner::status_pair(const StatusPair& pair) {
 TextScanner::Point TextScanner::readings_of(std::string_view name) const {
   Point point;
   if (name.empty() || !initials_[static_cast<unsigned char>(name.front())]) return point;
-  for (size_t i = 0; i < harvest_.wanted().size(); ++i) {
-    const std::string_view metric = harvest_.wanted()[i].metric;
+  for (size_t i = 0; i < collector_.wanted().size(); ++i) {
+    const std::string_view metric = collector_.wanted()[i].metric;
     if (metric == name) point.own |= only_reading(i);
     if ((counters_ & ~has_namesake_ & ~met_ & only_reading(i)) == 0) continue;
     if (is_counter_of(metric, name) || is_counter_of(name, metric)) point.standing_in |= only_reading(i);
@@ -220,12 +221,12 @@ ReadingSet TextScanner::passing(ReadingSet readings, const SampleLine& line) {
   ReadingSet passed = 0;
   for_each_reading(readings, [&](size_t i) {
     bool passes = true;
-    for (const Matcher& matcher : harvest_.wanted()[i].matchers) {
+    for (const Matcher& matcher : collector_.wanted()[i].matchers) {
       const auto label = std::find_if(line.labels.begin(), line.labels.end(),
                                       [&](const Label& each) { return each.name == matcher.label; });
       const bool has_label = label != line.labels.end();
-      harvest_.applied(matcher, has_label);
-      passes = passes && (has_label ? holds_for(*label, matcher, harvest_) : harvest_.test(matcher, ""));
+      collector_.applied(matcher, has_label);
+      passes = passes && (has_label ? holds_for(*label, matcher, collector_) : collector_.test(matcher, ""));
     }
     if (passes) passed |= only_reading(i);
   });
@@ -240,7 +241,7 @@ void TextScanner::keep_newest(uint64_t series, const Point& point) {
   }
   // Past the limit the last place serves each further series in turn, which is enough for points that stand together.
   if (newest_.size() > kMaxTimedSeries) {
-    harvest_.note(
+    collector_.note(
         fmt::format("more than {} series have timestamps; where the rest repeat a series, its points are "
                     "summed unless they stand together",
                     kMaxTimedSeries));
@@ -254,7 +255,7 @@ void TextScanner::keep_newest(uint64_t series, const Point& point) {
 }
 
 void TextScanner::count(const Point& point) {
-  for_each_reading(point.own, [&](size_t i) { harvest_.tally(i).add(point.value); });
+  for_each_reading(point.own, [&](size_t i) { collector_.tally(i).add(point.value); });
   for_each_reading(point.standing_in, [&](size_t i) { stand_ins_[i].add(point.value); });
 }
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "probes/harvest.h"
+#include "probes/reading_collector.h"
 #include "probes/sample_line.h"
 #include "probes/status_line.h"
 
@@ -23,7 +23,7 @@ inline constexpr size_t kMaxTimedSeries = 10'000;
 
 class TextScanner {
  public:
-  TextScanner(Harvest& harvest, Listener listener);
+  TextScanner(ReadingCollector& collector, Listener listener);
   Trouble feed(std::string_view text);
   Trouble finish();
 
@@ -50,7 +50,7 @@ class TextScanner {
   void keep_newest(uint64_t series, const Point& point);
   void count(const Point& point);
 
-  Harvest& harvest_;
+  ReadingCollector& collector_;
   Listener listener_;
   std::vector<std::string_view> stems_;  // a line of Prometheus text that matters starts with one of these
   std::vector<std::string_view> clues_;  // a status line that matters has one of these in it

@@ -122,7 +122,7 @@ void append_item(std::string& list, const std::string& item) {
 
 }  // namespace
 
-std::string encode_lessons(const sample::LessonsByWorkload& lessons) {
+std::string encode_lessons(const sample::NeedsByWorkload& lessons) {
   std::string text = "[";
   for (const auto& [workload, lesson] : lessons) {
     Json json = encode_workload(workload);
@@ -136,10 +136,10 @@ std::string encode_lessons(const sample::LessonsByWorkload& lessons) {
   return text += "]";
 }
 
-sample::LessonsByWorkload decode_lessons(const Json& list) {
-  sample::LessonsByWorkload lessons;
+sample::NeedsByWorkload decode_lessons(const Json& list) {
+  sample::NeedsByWorkload lessons;
   for (const Json& json : items_at(list, "")) {
-    sample::Lesson& lesson = lessons[decode_workload(json)];
+    sample::NeedHistory& lesson = lessons[decode_workload(json)];
     lesson.last_day = count_at(json, "lastDay");
     for (size_t i = 0; i < days_in(json); ++i)
       lesson.needs[count_on_day(json, "days", i)] = count_on_day(json, "needsMiB", i) * kMiB;
@@ -147,7 +147,7 @@ sample::LessonsByWorkload decode_lessons(const Json& list) {
   return lessons;
 }
 
-sample::LessonsByWorkload lessons_in_node_usage(const Json& object) {
+sample::NeedsByWorkload lessons_in_node_usage(const Json& object) {
   if (integer_at(object, "status.format") != kReportFormat) return {};
   return decode_lessons(at(object, "status.needs"));
 }
@@ -167,7 +167,7 @@ std::string encode_report(const sample::Report& report) {
                              {"pods", node.pods},
                              {"oomKills", node.oom_kills}}}});
   text.back() = ',';
-  if (!report.lessons.empty()) text.append(R"("needs":)").append(encode_lessons(report.lessons)).append(",");
+  if (!report.learnt_needs.empty()) text.append(R"("needs":)").append(encode_lessons(report.learnt_needs)).append(",");
   if (!report.daily.empty()) {
     text += R"("daily":[)";
     for (const auto& [workload, usage] : report.daily) append_item(text, encode_daily(workload, usage));
@@ -197,7 +197,7 @@ sample::Report decode_report(const Json& status) {
   for (const Json& entry : items_at(status, "daily")) report.daily[decode_workload(entry)] = decode_daily(entry);
   for (const Json& entry : items_at(status, "deletions")) report.ends.push_back(decode_pod_end(entry));
   report.ends_dropped_at = unix_at(status, "deletionsDroppedAt");
-  report.lessons = decode_lessons(at(status, "needs"));
+  report.learnt_needs = decode_lessons(at(status, "needs"));
   return report;
 }
 

@@ -15,10 +15,10 @@ size_t encoded_size(const sample::WorkloadUsage& entry);
 sample::Report decode_report(const Json& status);
 // From the whole object.
 sample::Report decode_node_usage(const Json& object);
-sample::LessonsByWorkload lessons_in_node_usage(const Json& object);
+sample::NeedsByWorkload lessons_in_node_usage(const Json& object);
 
 // A JSON list, as a report and the hub's ConfigMap both have it.
-std::string encode_lessons(const sample::LessonsByWorkload& lessons);
-sample::LessonsByWorkload decode_lessons(const Json& list);
+std::string encode_lessons(const sample::NeedsByWorkload& lessons);
+sample::NeedsByWorkload decode_lessons(const Json& list);
 
 }  // namespace podcost::kube

@@ -123,7 +123,7 @@ HistoryPage histories_in(const Reply& reply) {
   return page;
 }
 
-Result<sample::LessonsByWorkload> lessons_in(const Reply& reply) {
+Result<sample::NeedsByWorkload> lessons_in(const Reply& reply) {
   if (!reply.ok()) return {};
   const Json object = object_in(reply);
   const Json list = parse_json(text_at(object, "data.needs"));
@@ -132,7 +132,7 @@ Result<sample::LessonsByWorkload> lessons_in(const Reply& reply) {
   return decode_lessons(list);
 }
 
-Query write_lessons(const std::string& ns, const sample::LessonsByWorkload& lessons, const std::string& version) {
+Query write_lessons(const std::string& ns, const sample::NeedsByWorkload& lessons, const std::string& version) {
   Json object;
   object["metadata"]["labels"] = {{"app.kubernetes.io/name", "podcost"}};
   object["data"] = {{"format", kLessonsFormat}, {"needs", encode_lessons(lessons)}};

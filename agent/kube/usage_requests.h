@@ -43,8 +43,8 @@ HistoryPage histories_in(const Reply& reply);
 
 // The lessons of all workloads have one ConfigMap there.
 inline constexpr const char* kLessonsName = "podcost-sizes";
-Result<sample::LessonsByWorkload> lessons_in(const Reply& reply);
-Query write_lessons(const std::string& ns, const sample::LessonsByWorkload& lessons, const std::string& version);
+Result<sample::NeedsByWorkload> lessons_in(const Reply& reply);
+Query write_lessons(const std::string& ns, const sample::NeedsByWorkload& lessons, const std::string& version);
 
 Query read_lease(const std::string& ns);
 recommend::Lease lease_in(const Reply& reply);

@@ -117,7 +117,7 @@ std::optional<double> NodeReadings::of_container(const sample::ContainerCgroup& 
   if (metric == kMemoryReading) return ratio(Bytes(cgroup.window.latest()->working_set), kMiB);
   if (cgroup.id.empty()) return std::nullopt;  // its processes are the sandbox's own
   if (metric == kProcessesReading) return cgroups::count_processes(sampler_.hierarchy(), cgroup.path);
-  const auto birth = cgroups::read_birth(sampler_.hierarchy(), cgroup.path);
+  const auto birth = cgroups::read_creation_time(sampler_.hierarchy(), cgroup.path);
   return birth ? std::optional(seconds_since(*birth)) : std::nullopt;
 }
 

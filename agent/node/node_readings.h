@@ -12,7 +12,7 @@ class NodeReadings {
   NodeReadings(net::Loop& loop, const Options& options, const Sampler& sampler)
       : options_(options), sampler_(sampler), sockets_(loop) {}
 
-  // Comes before `read` in each poll, as Poller::Surroundings::prepare does. Unless `exact`, a count of one port's
+  // Comes before `read` in each poll, as Poller::Dependencies::prepare does. Unless `exact`, a count of one port's
   // connections may be an estimate.
   [[nodiscard]] std::shared_ptr<void> prepare(const LocalPod& local, const probes::Plan& plan, bool exact,
                                               net::Task ready);

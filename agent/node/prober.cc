@@ -97,7 +97,7 @@ std::unique_ptr<probes::Poller> Prober::make_poller(const LocalPod& local, Probe
                                       done(std::move(trouble));
                                     });
   };
-  probes::Poller::Surroundings surroundings{
+  probes::Poller::Dependencies surroundings{
       .fetch = fetch,
       .cgroup = [this, &local](const probes::Reading& reading) { return readings_.read(local, reading); },
       .now = Clock::now,

@@ -21,7 +21,7 @@ Reporter::Reporter(kube::Api& api, const Options& options)
                .kill_interval = options.usage_oom_interval,
                .enabled = options.samples.pods != "off",
                .dry_run = options.dry_run},
-              sample::Ledger(random_hex(kEpochLength), kube::encoded_size)),
+              sample::UsageAccumulator(random_hex(kEpochLength), kube::encoded_size)),
       timer_(api.loop()) {
   carry_out(keeper_.start());
 }

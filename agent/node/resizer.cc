@@ -59,7 +59,7 @@ void Resizer::teach(const LocalPod& local, const std::string& container) {
 bool Resizer::set_known_needs(const std::string& uid, std::map<std::string, Bytes> needs) {
   const LocalPod* local = local_pods_.find(uid);
   if (local == nullptr) return false;
-  resizer_of(*local).told(std::move(needs));
+  resizer_of(*local).set_hub_needs(std::move(needs));
   decide(*local);
   return true;
 }
@@ -86,7 +86,7 @@ void Resizer::decide(const LocalPod& local) {
                       .settings = local.settings,
                       .autoscalers = autoscalers_.find(local.pod.ns, now),
                       .pod_limit = resizer.wants_pod_limit(now) ? listener_.pod_limit(local) : std::nullopt,
-                      .api_is_resting = api_.resting(now),
+                      .api_is_backing_off = api_.resting(now),
                       .now = now,
                       .wall = wall_now(),
                       .known_need = reporter_.has_read_stored() ? std::function(known_need) : nullptr,
@@ -95,10 +95,11 @@ void Resizer::decide(const LocalPod& local) {
                      budget_);
   for (const model::Event& event : decision.events) events_.record(local.pod, event);
   for (const Duration delay : decision.applied_after) application_.Observe(to_seconds(delay));
-  if (decision.newly_held) ++times_throttled_;
+  if (decision.newly_throttled) ++times_throttled_;
   if (decision.look_up_autoscalers) look_up_autoscalers(local.pod.ns);
   if (decision.look_up_ceilings) look_up_ceilings(local.pod.ns);
-  if (decision.rehearse) log::info("{}: dry run: would resize {}", local.pod.key(), decision.rehearse->describe());
+  if (decision.dry_run_plan)
+    log::info("{}: dry run: would resize {}", local.pod.key(), decision.dry_run_plan->describe());
   if (decision.send) send(local.pod, *decision.send);
 }
 
@@ -155,7 +156,7 @@ void Resizer::accepted(const LocalPod& local, const kube::Reply& reply) {
   listener_.resized(resized);
   const auto result = resizer_of(local).accepted(resized.version, wall_now(), Clock::now());
   if (result.reaction) reaction_.Observe(to_seconds(*result.reaction));
-  for (const resize::Motive motive : result.motives) ++counts_[std::string(label_of(motive))];
+  for (const resize::ResizeReason reason : result.reasons) ++counts_[std::string(label_of(reason))];
   events_.record(local.pod, result.event);
 }
 

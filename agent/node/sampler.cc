@@ -78,8 +78,8 @@ void Sampler::appeared(const cgroups::Location& location, bool at_start, Instant
   const LocalPod* local = local_pods_.find(pod.pod_uid);
   const sample::ContainerCgroup& cgroup =
       pod.sampler.container_appeared(location.container_id, location.path, at_start, read_pod_limit(pod), now);
-  read_cgroup(pod, local, cgroup, at_start ? Purpose::sample : Purpose::glance, now);
-  if (!at_start && tree_->fully_watched()) pod.sampler.seen_at_birth(cgroup);
+  read_cgroup(pod, local, cgroup, at_start ? Purpose::sample : Purpose::check_memory, now);
+  if (!at_start && tree_->fully_watched()) pod.sampler.seen_at_creation(cgroup);
   close_unwanted(pod);
   if (local == nullptr) return;
   name_cgroups(pod, *local);
@@ -96,7 +96,7 @@ void Sampler::signalled(const cgroups::Location& location, Instant now) {
     const auto kills = cgroups::read_kills(tree_->hierarchy(), location.path);
     if (!kills || !cgroup->shows_kill(*kills)) return;
     read_pod_counter(pod, false, now);
-    read_cgroup(pod, local, *cgroup, Purpose::glance, now);
+    read_cgroup(pod, local, *cgroup, Purpose::check_memory, now);
     pod.sampler.container_counter(*cgroup, *kills, moment(now));  // it may have gone before that reading
   }
   if (local != nullptr) report_kills(pod, *local, false);
@@ -151,7 +151,7 @@ void Sampler::read_containers_near_limit() {
     bool endangered = false;
     for (const sample::ContainerCgroup* cgroup : pod.sampler.running()) {
       if (!pod.sampler.is_current(*cgroup) || !listener_.watcher.is_near_limit(*local, *cgroup->name)) continue;
-      read_cgroup(pod, local, *cgroup, Purpose::glance, Clock::now());
+      read_cgroup(pod, local, *cgroup, Purpose::check_memory, Clock::now());
       endangered = any_endangered = true;
     }
     if (!endangered) continue;
@@ -179,7 +179,7 @@ void Sampler::read_cgroup(PodCgroups& pod, const LocalPod* local, const sample::
   if (files == nullptr) return;
   const bool is_watched = local != nullptr && cgroup.name && local->settings.resize.contains(*cgroup.name) &&
                           pod.sampler.is_current(cgroup);
-  const bool skims = purpose == Purpose::sample && !is_watched && cgroup.may_skim(passes_.count());
+  const bool skims = purpose == Purpose::sample && !is_watched && cgroup.may_read_cheaply(passes_.count());
   const auto usage = skims ? files->read_since(*cgroup.window.latest()) : files->read();
   if (!usage) {
     pod.sampler.unreadable(cgroup);

@@ -20,7 +20,7 @@ std::shared_ptr<void> SocketCounter::count(const std::string& uid, const cgroups
                                            const cgroups::TcpCounters& counters, const Wanted& wanted, net::Task done) {
   sample::Connections& connections = pods_[uid].connections;
   connections.observe(counters, wanted.is_probed);
-  const Duration rest = wanted.exact ? 0s : sample::rest_between_scans(round_);
+  const Duration rest = wanted.exact ? 0s : sample::scan_interval(round_);
   if (!connections.wants_scan(wanted.ports, rest, Clock::now())) return nullptr;
   auto scan = std::make_shared<Scan>(Scan{uid, network.scan(wanted.ports), std::move(done)});
   if (scans_.empty()) loop_.post(lifetime_, [this] { take_turn(); });

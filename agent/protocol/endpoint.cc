@@ -153,7 +153,7 @@ bool may_advise_or_zero(const probes::Expression& expression, const probes::Poll
   for (const probes::Reading& reading : expression.readings()) {
     const auto found = poll.readings.find(reading.text);
     if (found == poll.readings.end() || found->second) continue;
-    if (reading.of_cgroup || poll.misfits.contains(reading.text)) return false;
+    if (reading.of_cgroup || poll.mismatches.contains(reading.text)) return false;
     lacks_one = true;
   }
   return lacks_one;

@@ -42,12 +42,12 @@ void Adviser::target_looked_up(std::optional<std::string> error) {
   learnt_.target_error = std::move(error);
 }
 
-Adviser::Decision Adviser::advise(History& history, const Surroundings& at) {
+Adviser::Decision Adviser::advise(History& history, const Inputs& at) {
   merge(history, at);
   note_shapes(at);
   VpaStatus status = status_for(history, at);
   Decision decision{.advice_changed = is_material(published_, status) || breaks_policy(published_, vpa_)};
-  if (decision.advice_changed && !writing_ && !at.api_is_resting) {
+  if (decision.advice_changed && !writing_ && !at.api_is_backing_off) {
     writing_ = true;
     const Condition* conflict = find_in(status.conditions, kResizeConflict);
     if (conflict != nullptr && !published_.conditions.contains(kResizeConflict))
@@ -62,7 +62,7 @@ void Adviser::written(std::optional<VpaStatus> published) {
   if (published) published_ = std::move(*published);
 }
 
-void Adviser::merge(History& history, const Surroundings& at) {
+void Adviser::merge(History& history, const Inputs& at) {
   for (const model::Pod* pod : at.pods) learnt_.owners[{pod->owner.kind, pod->owner.name}] = at.now;
   std::erase_if(learnt_.owners, [&](const auto& owner) { return at.now - owner.second > kOwnerMemory; });
   learnt_.reported_requests.clear();
@@ -79,7 +79,7 @@ void Adviser::merge(History& history, const Surroundings& at) {
 }
 
 // Where pods differ, the largest share is the one that needs the highest request for a given limit.
-void Adviser::note_shapes(const Surroundings& at) {
+void Adviser::note_shapes(const Inputs& at) {
   std::map<std::string, Shape> shapes;
   for (const model::Pod* pod : at.pods) {
     for (const model::Container& container : pod->containers) {
@@ -134,7 +134,7 @@ void Adviser::check_limits(const std::string& container, const Shape& shape, Con
           container, format_bytes(shape.limits.memory))};
 }
 
-VpaStatus Adviser::status_for(const History& history, const Surroundings& at) const {
+VpaStatus Adviser::status_for(const History& history, const Inputs& at) const {
   VpaStatus status{.observed_generation = vpa_.generation};
   bool low_confidence = false, withholds = false;
   for (const auto& [name, container] : history.containers()) {

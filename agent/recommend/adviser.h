@@ -22,12 +22,12 @@ class Adviser {
   // By container: what podcost's agents resize of it.
   using Resized = std::map<std::string, model::PerResource<bool>>;
 
-  struct Surroundings {
+  struct Inputs {
     const std::vector<const model::Pod*>& pods;  // the target's
     // Whether pods with this controller are the target's, even if they and the controller have gone.
     std::function<bool(const Owner&)> owns;
     const Reports::ByOwner& reported;  // in the autoscaler's namespace
-    bool api_is_resting = false;
+    bool api_is_backing_off = false;
     WallTime wall;
     Instant now;
     Resized resized;
@@ -53,7 +53,7 @@ class Adviser {
   void target_looked_up(std::optional<std::string> error);
 
   // Merges the target's reports into `history`. Not before the target has been looked up.
-  Decision advise(History& history, const Surroundings& at);
+  Decision advise(History& history, const Inputs& at);
   // With the status that the server now holds, or nothing after a failure.
   void written(std::optional<VpaStatus> published);
 
@@ -78,11 +78,11 @@ class Adviser {
     std::map<std::string, model::Amounts> reported_requests;
   };
 
-  void merge(History& history, const Surroundings& at);
-  void note_shapes(const Surroundings& at);
+  void merge(History& history, const Inputs& at);
+  void note_shapes(const Inputs& at);
   Shape shape_of(const std::string& container) const;
   void check_limits(const std::string& container, const Shape& shape, ContainerAdvice& advice, VpaStatus& status) const;
-  VpaStatus status_for(const History& history, const Surroundings& at) const;
+  VpaStatus status_for(const History& history, const Inputs& at) const;
 
   const Rules& rules_;
   model::Vpa vpa_;

@@ -108,7 +108,7 @@ double covering(const ContainerHistory& history, int64_t end_day) {
   return largest;
 }
 
-std::optional<Advice<Bytes>> advise_memory(const ContainerHistory& history, const Circumstances& circumstances,
+std::optional<Advice<Bytes>> advise_memory(const ContainerHistory& history, const RecommendationInputs& inputs,
                                            double confidence, WallTime now) {
   const KillSummary kills = summarise(history.kills, now);
   double peak = 0;
@@ -117,10 +117,10 @@ std::optional<Advice<Bytes>> advise_memory(const ContainerHistory& history, cons
   const double covered = covering(history, INT64_MAX);
 
   // The cap is on the resulting limit, and never asks for less than has been killed.
-  const double share = circumstances.policy.requests_only ? 1 : circumstances.request_share;
+  const double share = inputs.policy.requests_only ? 1 : inputs.request_share;
   double cap_base = kills.least_limit;
   for (const auto& [day, limit] : history.daily_sudden_kills) cap_base = std::max(cap_base, to_double(limit));
-  const double cap = std::max(circumstances.floor_cap * cap_base, kills.most_limit);
+  const double cap = std::max(inputs.floor_cap * cap_base, kills.most_limit);
   const double floor = std::max(share * std::min(kKillFactor * kills.most_limit, cap), kKillFactor * kills.most_used);
   // A leak fills whatever it is given, so at the cap a peak that ended in a kill is no reason for more. One that the
   // container survived is real need.
@@ -141,19 +141,19 @@ std::optional<Advice<Bytes>> advise_memory(const ContainerHistory& history, cons
 
 }  // namespace
 
-Recommendation recommend(const ContainerHistory& history, const Circumstances& circumstances, WallTime now) {
+Recommendation recommend(const ContainerHistory& history, const RecommendationInputs& inputs, WallTime now) {
   const double confidence = confidence_of(history, now);
-  const model::ContainerPolicy& policy = circumstances.policy;
-  Recommendation result{{advise_cpu(history, confidence), advise_memory(history, circumstances, confidence, now)},
+  const model::ContainerPolicy& policy = inputs.policy;
+  Recommendation result{{advise_cpu(history, confidence), advise_memory(history, inputs, confidence, now)},
                         confidence < 1};
   // As for the confidence, an hour of samples will do for a day.
-  result.bears_decreases = now - history.first_seen >= circumstances.decrease_after &&
-                           history.seconds >= to_seconds(circumstances.decrease_after) / 24;
+  result.allows_decreases =
+      now - history.first_seen >= inputs.decrease_after && history.seconds >= to_seconds(inputs.decrease_after) / 24;
   model::for_each_resource([&](auto resource) {
     auto& advice = result.advice[resource];
     if (policy.off || !policy.controlled[resource]) advice.reset();
     if (!advice) return;
-    if (const auto present = circumstances.requests[resource]; !result.bears_decreases && advice->target < present) {
+    if (const auto present = inputs.requests[resource]; !result.allows_decreases && advice->target < present) {
       advice->target = advice->withheld = present;
       advice->upper = std::max(advice->upper, present);
     }

@@ -24,10 +24,10 @@ using ContainerAdvice = model::PerResource<std::optional<Advice<Millicores>>, st
 struct Recommendation {
   ContainerAdvice advice;
   bool low_confidence = false;
-  bool bears_decreases = false;
+  bool allows_decreases = false;
 };
 
-struct Circumstances {
+struct RecommendationInputs {
   model::ContainerPolicy policy;
   // The memory request over the limit, which VPA keeps as it sets the request; 1 without a limit.
   double request_share = 1;
@@ -38,7 +38,7 @@ struct Circumstances {
   model::Amounts requests;
 };
 
-Recommendation recommend(const ContainerHistory& history, const Circumstances& circumstances, WallTime now);
+Recommendation recommend(const ContainerHistory& history, const RecommendationInputs& inputs, WallTime now);
 
 // Whether `fresh` differs enough from what was `published` to be worth a write.
 template <typename Amount>

@@ -5,7 +5,7 @@ namespace podcost::recommend {
 void Reports::put(const std::string& uid, sample::Report report) {
   remove(uid);
   report.daily.clear();
-  report.lessons.clear();
+  report.learnt_needs.clear();
   report.ends = {};
   const sample::Report& kept = reports_[uid] = std::move(report);
   for (const sample::WorkloadUsage& usage : kept.workloads) {

@@ -50,10 +50,10 @@ ContainerHistory with_days(ContainerHistory recent, const std::vector<sample::Da
 
 Suggestion suggest(const ContainerHistory& history, const model::Sizes& present, Duration decrease_after,
                    WallTime now) {
-  const Circumstances circumstances{.decrease_after = decrease_after,
+  const RecommendationInputs inputs{.decrease_after = decrease_after,
                                     .requests = {present.cpu.request, present.memory.request}};
-  Recommendation result = recommend(history, circumstances, now);
-  if (auto& cpu = result.advice.cpu; cpu && !result.bears_decreases && history.seconds < kSecondsPastStartUp) {
+  Recommendation result = recommend(history, inputs, now);
+  if (auto& cpu = result.advice.cpu; cpu && !result.allows_decreases && history.seconds < kSecondsPastStartUp) {
     const Millicores median = Millicores::truncated(sample::cpu_percentile(history.cpu, 0, 0.5));
     if (median < present.cpu.request) cpu->target = present.cpu.request;
   }

@@ -39,30 +39,30 @@ Bytes memory_requested(const model::Pod& pod) {
   return std::max(together, largest_init) + pod.overhead;
 }
 
-Fitted fit(const std::string& container, model::Size<Bytes> wanted, const Room& room) {
-  const model::Pod& pod = room.pod;
+Fitted fit(const std::string& container, model::Size<Bytes> wanted, const FitInputs& inputs) {
+  const model::Pod& pod = inputs.pod;
   model::Size<Bytes> siblings, counted;  // the other containers as planned, and all as the quotas have them
   for (const model::Container& each : pod.containers) {
     if (each.role == model::Container::Role::init) continue;
     counted = counted + each.sizes.memory;
-    if (each.name != container) siblings = siblings + room.planned.at(each.name).memory;
+    if (each.name != container) siblings = siblings + inputs.planned.at(each.name).memory;
   }
 
   Cap limit, request;
   if (pod.shared && pod.shared->memory.request > 0)
     request.lower_to(pod.shared->memory.request - siblings.request, "the pod's own request");
-  for (const model::Ceilings::Range& range : room.ceilings.ranges) {
+  for (const model::Ceilings::Range& range : inputs.ceilings.ranges) {
     if (range.most > 0)
       limit.lower_to(range.most - (range.of_pod ? siblings.limit : Bytes{}), "LimitRange " + range.name);
   }
-  for (const model::Ceilings::Quota& quota : room.ceilings.quotas) {
+  for (const model::Ceilings::Quota& quota : inputs.ceilings.quotas) {
     if (pod.shared) break;  // they count the pod's own resources
     if (quota.limits) limit.lower_to(counted.limit + *quota.limits - siblings.limit, "ResourceQuota " + quota.name);
     if (quota.requests)
       request.lower_to(counted.request + *quota.requests - siblings.request, "ResourceQuota " + quota.name);
   }
-  if (room.ceilings.allocatable && !pod.shared) {
-    request.lower_to(*room.ceilings.allocatable - room.requested_by_others - pod.overhead - siblings.request,
+  if (inputs.ceilings.allocatable && !pod.shared) {
+    request.lower_to(*inputs.ceilings.allocatable - inputs.requested_by_others - pod.overhead - siblings.request,
                      "the room on its node");
   }
   if (is_fixed(pod)) limit.lower_to(request.amount, request.cause);
@@ -70,12 +70,12 @@ Fitted fit(const std::string& container, model::Size<Bytes> wanted, const Room& 
   Fitted fitted{{wanted.request, std::min(wanted.limit, limit.amount)}, wanted.limit > limit.amount ? limit.cause : ""};
   model::Size<Bytes>& size = fitted.size;
   if (is_fixed(pod)) size.request = size.limit;
-  for (const model::Ceilings::Range& range : room.ceilings.ranges) {
+  for (const model::Ceilings::Range& range : inputs.ceilings.ranges) {
     if (range.ratio <= 0 || is_fixed(pod)) continue;
     const model::Size<Bytes> others = range.of_pod ? siblings : model::Size<Bytes>{};
     const Bytes needed = round_up(
         Bytes::truncated(std::ceil(to_double(size.limit + others.limit) / range.ratio)) - others.request, kMiB);
-    if (room.may_raise_request) size.request = std::max(size.request, std::min({needed, request.amount, size.limit}));
+    if (inputs.may_raise_request) size.request = std::max(size.request, std::min({needed, request.amount, size.limit}));
     if (size.request >= needed) continue;
     size.limit = (scaled(size.request + others.request, range.ratio) - others.limit) / kMiB * kMiB;
     fitted.cause = "the ratio in LimitRange " + range.name;

@@ -6,7 +6,7 @@
 
 namespace podcost::resize {
 
-struct Room {
+struct FitInputs {
   const model::Pod& pod;
   const std::map<std::string, model::Sizes>& planned;  // every container's, before this raise
   const model::Ceilings& ceilings;
@@ -20,7 +20,7 @@ struct Fitted {
 };
 
 // Under a LimitRange's ratio, the request rises as far as the limit needs it to.
-Fitted fit(const std::string& container, model::Size<Bytes> wanted, const Room& room);
+Fitted fit(const std::string& container, model::Size<Bytes> wanted, const FitInputs& inputs);
 
 // What the kubelet counts against its node.
 Bytes memory_requested(const model::Pod& pod);

@@ -1,6 +1,6 @@
 sources = files(
   'fit.cc',
-  'gauge.cc',
+  'container_monitor.cc',
   'need_meter.cc',
   'plan.cc',
   'pod_resizer.cc',

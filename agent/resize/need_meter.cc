@@ -23,7 +23,7 @@ constexpr Duration kBurstLife = 24h;
 void NeedMeter::add(Bytes peak, Bytes limit, Instant now) {
   if (!run_) run_ = {.began = now, .turned = now, .lows = {peak, peak}, .rose = now};
   Run& run = *run_;
-  if (now - run.turned >= kYouth / 2) {
+  if (now - run.turned >= kStartupPeriod / 2) {
     run.turned = now;
     run.lows = {peak, run.lows[0]};
   }
@@ -31,7 +31,7 @@ void NeedMeter::add(Bytes peak, Bytes limit, Instant now) {
   const Duration age = now - run.began;
   const bool joined_late = known_.value_or(Bytes{}) > 0;
   if (joined_late && run.base == 0) run.base = std::min(peak, *known_);
-  const bool is_starting = age < kYouth && !joined_late;
+  const bool is_starting = age < kStartupPeriod && !joined_late;
   if (is_starting) run.base = peak;
 
   const Bytes rise = is_starting ? peak : peak - std::min(run.lows[0], run.lows[1]);
@@ -48,7 +48,8 @@ void NeedMeter::add(Bytes peak, Bytes limit, Instant now) {
   }
   run.is_at_limit = limit > 0 && peak >= scaled(limit, kCutShortShare);
   if (now - burst_at_ >= kBurstLife) burst_ = {};
-  if (run.is_at_limit || now - run.rose < std::max(kShortestPause, std::min(age, kYouth) / kPausesPerRise)) return;
+  if (run.is_at_limit || now - run.rose < std::max(kShortestPause, std::min(age, kStartupPeriod) / kPausesPerRise))
+    return;
   take_pending(now);
   run.high = peak;
 }

@@ -12,8 +12,10 @@
 namespace podcost::resize {
 
 // For so long, a container or a pod counts as starting.
-inline constexpr Duration kYouth = 10min;
-inline bool is_young(const model::Pod& pod, WallTime wall) { return wall - pod.started.value_or(wall) < kYouth; }
+inline constexpr Duration kStartupPeriod = 10min;
+inline bool is_young(const model::Pod& pod, WallTime wall) {
+  return wall - pod.started.value_or(wall) < kStartupPeriod;
+}
 
 class NeedMeter {
  public:

@@ -7,7 +7,7 @@
 namespace podcost::resize {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kMotives = {{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kReasons = {{
     {"rescue", "it was about to run out of memory"},
     {"oom_kill", "it was killed for lack of memory"},
     {"learnt", "its predecessors needed more"},
@@ -32,13 +32,13 @@ std::string describe_change(const Change& change) {
       },
       change.step);
   return fmt::format("container {}: {}, because {}", change.container, join(parts, " and "),
-                     explanation_of(change.motive));
+                     explanation_of(change.reason));
 }
 
 }  // namespace
 
-std::string_view label_of(Motive motive) { return kMotives.at(static_cast<size_t>(motive)).first; }
-std::string_view explanation_of(Motive motive) { return kMotives.at(static_cast<size_t>(motive)).second; }
+std::string_view label_of(ResizeReason reason) { return kReasons.at(static_cast<size_t>(reason)).first; }
+std::string_view explanation_of(ResizeReason reason) { return kReasons.at(static_cast<size_t>(reason)).second; }
 
 std::map<std::string, model::Sizes> ResizePlan::sizes(const model::Pod& pod) const {
   std::map<std::string, model::Sizes> result;

@@ -9,11 +9,11 @@
 
 namespace podcost::resize {
 
-enum class Motive { rescue, oom_kill, learnt, stale_cgroup, starved, lasting_use, give_back, withdrawn };
+enum class ResizeReason { rescue, oom_kill, learnt, stale_cgroup, starved, lasting_use, give_back, withdrawn };
 
 // For metrics, and for people.
-std::string_view label_of(Motive motive);
-std::string_view explanation_of(Motive motive);
+std::string_view label_of(ResizeReason reason);
+std::string_view explanation_of(ResizeReason reason);
 
 template <typename Amount>
 struct Step {
@@ -25,7 +25,7 @@ struct Step {
 struct Change {
   std::string container;
   std::variant<Step<Millicores>, Step<Bytes>> step;
-  Motive motive;
+  ResizeReason reason;
 
   // Null for a change of CPU.
   const Step<Bytes>* memory() const { return std::get_if<Step<Bytes>>(&step); }

@@ -9,7 +9,7 @@ namespace podcost::resize {
 namespace {
 
 // Two nudges have been seen to mend a stale pod cgroup. Where four times that does not, the cause is another.
-constexpr int kMaxNudges = 8;
+constexpr int kMaxRefreshes = 8;
 // The kubelet gets a moment to apply the last resize, and a start in that moment is looked at afterwards.
 constexpr auto kKubeletMoment = 1s;
 // A quota or a limit range stays until someone changes it. The pause doubles, up to about five hours.
@@ -38,12 +38,14 @@ bool resizes_memory(const settings::Settings& settings, const std::string& conta
 
 Duration rest_after(int earlier_rests) { return kFirstRest * (1 << std::min(earlier_rests, kMostRestDoublings)); }
 
-void note_refusal(Setback& setback, model::Size<Bytes> size, Instant now) {
-  setback.refused = size;
-  setback.refused_at = now;
+void note_refusal(RaiseBackoff& backoff, model::Size<Bytes> size, Instant now) {
+  backoff.refused = size;
+  backoff.refused_at = now;
 }
 
-bool only_withdraws(const ResizePlan& plan) { return !plan.urgent && plan.changes.front().motive == Motive::withdrawn; }
+bool only_withdraws(const ResizePlan& plan) {
+  return !plan.urgent && plan.changes.front().reason == ResizeReason::withdrawn;
+}
 
 }  // namespace
 
@@ -56,15 +58,15 @@ bool ResizeBudget::take(bool urgent, Instant now) {
 
 void PodResizer::container_read(const std::string& container, const cgroups::Usage& usage,
                                 const std::optional<sample::Sample>& sample, Instant now) {
-  Gauge& gauge = gauges_[container];
-  gauge.glance(usage, now);
+  ContainerMonitor& monitor = monitors_[container];
+  monitor.check_memory(usage, now);
   if (!sample) return;
-  gauge.add(*sample, rules_.settle, now);
+  monitor.add(*sample, rules_.settle, now);
   if (measures_needs_) meters_[container].add(sample->peak_need, Bytes(usage.limit.value_or(0)), now);
 }
 
 void PodResizer::container_ended(const model::Pod& pod, const std::string& container) {
-  gauges_[container].stop();
+  monitors_[container].stop();
   if (!pod.deleting) meters_[container].finished();
 }
 
@@ -86,14 +88,14 @@ bool PodResizer::container_killed(const settings::Settings& settings, const std:
   if (earlier && killed_.contains(container)) return false;
   if (kill.used > 0 && kill.used < kill.limit / 2) return false;  // the node was short of memory, not the container
   killed_[container] = std::max(killed_[container], kill.limit);
-  gauges_[container].resized(model::Resource::memory, true, now);
-  if (Setback* setback = find_in(setbacks_, container)) setback->rests_until = kLongAgo;
+  monitors_[container].resized(model::Resource::memory, true, now);
+  if (RaiseBackoff* backoff = find_in(raise_backoffs_, container)) backoff->retry_at = kLongAgo;
   return true;
 }
 
 bool PodResizer::is_near_limit(const settings::Settings& settings, const std::string& container) const {
-  const auto gauge = gauges_.find(container);
-  return resizes_memory(settings, container) && gauge != gauges_.end() && gauge->second.is_near_limit();
+  const auto monitor = monitors_.find(container);
+  return resizes_memory(settings, container) && monitor != monitors_.end() && monitor->second.is_near_limit();
 }
 
 bool PodResizer::wants_pod_limit(Instant now) const {
@@ -101,7 +103,7 @@ bool PodResizer::wants_pod_limit(Instant now) const {
 }
 
 // Resizing a container that does not run can leave the pod's cgroup at its old limit, whatever status says.
-bool PodResizer::pod_cgroup_is_stale(const Surroundings& at) {
+bool PodResizer::pod_cgroup_is_stale(const Inputs& at) {
   if (!wants_pod_limit(at.now)) return false;
   container_started_ = false;
   if ((killed_.empty() && learnt_.empty()) || at.pod.shared) return false;
@@ -109,13 +111,13 @@ bool PodResizer::pod_cgroup_is_stale(const Surroundings& at) {
   for (const model::Container& container : at.pod.containers) {
     if (container.role != model::Container::Role::init) sum += container.sizes.memory.limit;
   }
-  if (at.pod_limit && *at.pod_limit < sum - (kMaxNudges + 1) * kMiB) return nudges_ < kMaxNudges;
-  nudges_ = 0;
+  if (at.pod_limit && *at.pod_limit < sum - (kMaxRefreshes + 1) * kMiB) return refreshes_ < kMaxRefreshes;
+  refreshes_ = 0;
   return false;
 }
 
 // A container that was in an OOM loop before it asked to be resized need not sit out its back-off and die once more.
-void PodResizer::note_earlier_loops(const Surroundings& at) {
+void PodResizer::note_earlier_loops(const Inputs& at) {
   for (const model::Container& container : at.pod.containers) {
     if (container.running || container.terminations.empty() || !resizes_memory(at.settings, container.name)) continue;
     const Bytes limit = container.applied.value_or(container.sizes).memory.limit;
@@ -126,14 +128,14 @@ void PodResizer::note_earlier_loops(const Surroundings& at) {
 
 void PodResizer::note_applied(Instant now, Decision& decision) {
   std::erase_if(awaited_limits_, [&](const auto& awaited) {
-    const auto& latest = gauges_[awaited.first].latest();
+    const auto& latest = monitors_[awaited.first].latest();
     if (latest && as_amount<Bytes>(latest->limit) < awaited.second) return false;
     if (latest) decision.applied_after.push_back(now - changed_at_);
     return true;
   });
 }
 
-void PodResizer::note_obstacle(const Surroundings& at, Decision& decision) {
+void PodResizer::note_obstacle(const Inputs& at, Decision& decision) {
   const std::string& obstacle = at.pod.resize_obstacle;
   if (obstacle.empty()) return;
   decision.events.push_back(
@@ -144,12 +146,12 @@ void PodResizer::note_obstacle(const Surroundings& at, Decision& decision) {
     const model::Size<Bytes>& asked = container.sizes.memory;
     const model::Size<Bytes> applied = container.applied.value_or(container.sizes).memory;
     if (asked.limit > applied.limit && asked.request > applied.request && resizes_memory(at.settings, container.name))
-      note_refusal(setbacks_[container.name], asked, at.now);
+      note_refusal(raise_backoffs_[container.name], asked, at.now);
   }
 }
 
 // A rescue does not wait for this, so they are looked up beforehand.
-void PodResizer::note_vpas(const Surroundings& at, Decision& decision) {
+void PodResizer::note_vpas(const Inputs& at, Decision& decision) {
   if (at.autoscalers != nullptr) {
     foreign_vpas_ = at.autoscalers->foreign_to_podcost(at.pod);
     std::erase_if(foreign_vpas_, [&](const model::Vpa& vpa) {
@@ -160,13 +162,13 @@ void PodResizer::note_vpas(const Surroundings& at, Decision& decision) {
     });
     vpas_due_ = foreign_vpas_.empty() ? Instant::max() : at.now + kVpaRecheck;
     awaits_vpas_ = false;
-  } else if (at.now >= vpas_due_ && !at.api_is_resting) {
+  } else if (at.now >= vpas_due_ && !at.api_is_backing_off) {
     vpas_due_ = at.now + kPauseAfterRefusal;
     decision.look_up_autoscalers = awaits_vpas_ = true;
   }
 }
 
-void PodResizer::note_needs(const Surroundings& at) {
+void PodResizer::note_needs(const Inputs& at) {
   if (!at.known_need) return;
   const bool young = is_young(at.pod, at.wall);
   const bool is_first = !std::exchange(measures_needs_, true);
@@ -177,21 +179,22 @@ void PodResizer::note_needs(const Surroundings& at) {
     const Bytes known = std::max(at.known_need(container), told != nullptr ? *told : Bytes{});
     if (!young) {
       meters_[container].join_late(known);
-      gauges_[container].join_late();
+      monitors_[container].join_late();
     }
     // Until the kubelet has admitted the pod, a larger request could have it turned away.
     if (young && at.pod.started && known > 0) learnt_[container] = known;
   }
 }
 
-void PodResizer::note_plan(const ResizePlan& plan, const Surroundings& at, Decision& decision) {
+void PodResizer::note_plan(const ResizePlan& plan, const Inputs& at, Decision& decision) {
   for (const std::string& obstacle : plan.obstacles) decision.events.push_back(blocked(obstacle));
   for (const std::string& container : plan.exhausted) {
-    Setback& setback = setbacks_[container];
-    setback = {.rests_until = at.now + rest_after(setback.rests), .rests = setback.rests + 1};
+    RaiseBackoff& backoff = raise_backoffs_[container];
+    backoff = {.retry_at = at.now + rest_after(backoff.attempts), .attempts = backoff.attempts + 1};
   }
-  const auto rests = [&](const auto& entry) { return at.now < entry.second.rests_until; };
-  if (!plan.obstacles.empty() || std::none_of(setbacks_.begin(), setbacks_.end(), rests)) obstacles_ = plan.obstacles;
+  const auto attempts = [&](const auto& entry) { return at.now < entry.second.retry_at; };
+  if (!plan.obstacles.empty() || std::none_of(raise_backoffs_.begin(), raise_backoffs_.end(), attempts))
+    obstacles_ = plan.obstacles;
   // A request that is left to another party would otherwise be looked up again every time the answer expires.
   if (awaits_autoscalers_ && at.autoscalers != nullptr && plan.changes.empty())
     routine_not_before_ = at.now + std::min(rules_.settle, kPauseAfterRefusal);
@@ -200,7 +203,7 @@ void PodResizer::note_plan(const ResizePlan& plan, const Surroundings& at, Decis
   danger_since_ = plan.urgent ? std::optional(danger_since_.value_or(at.now)) : std::nullopt;
 }
 
-PodResizer::Decision PodResizer::decide(const Surroundings& at, ResizeBudget& budget) {
+PodResizer::Decision PodResizer::decide(const Inputs& at, ResizeBudget& budget) {
   Decision decision;
   if (at.settings.resize.empty() || !at.pod.active() || sent_) return decision;
   if (!rules_.enabled) {
@@ -215,7 +218,7 @@ PodResizer::Decision PodResizer::decide(const Surroundings& at, ResizeBudget& bu
   note_needs(at);
   ResizePlan plan = plan_resize({.pod = at.pod,
                                  .settings = at.settings,
-                                 .gauges = gauges_,
+                                 .monitors = monitors_,
                                  .killed = killed_,
                                  .autoscalers = at.autoscalers,
                                  .pod_cgroup_is_stale = pod_cgroup_is_stale(at),
@@ -223,7 +226,7 @@ PodResizer::Decision PodResizer::decide(const Surroundings& at, ResizeBudget& bu
                                  .settle = rules_.settle,
                                  .now = at.now,
                                  .learnt = learnt_,
-                                 .setbacks = setbacks_,
+                                 .raise_backoffs = raise_backoffs_,
                                  .ceilings = at.ceilings,
                                  .requested_by_others = at.requested_by_others,
                                  .foreign_vpas = foreign_vpas_});
@@ -239,17 +242,17 @@ PodResizer::Decision PodResizer::decide(const Surroundings& at, ResizeBudget& bu
   return decision;
 }
 
-void PodResizer::release(ResizePlan plan, const Surroundings& at, ResizeBudget& budget, Decision& decision) {
-  if (!plan.urgent && at.api_is_resting) return;
+void PodResizer::release(ResizePlan plan, const Inputs& at, ResizeBudget& budget, Decision& decision) {
+  if (!plan.urgent && at.api_is_backing_off) return;
   if (only_withdraws(plan) && at.now < urgent_not_before_) return;
   if (!budget.take(plan.urgent, at.now)) {
-    decision.newly_held = !std::exchange(held_, true);
+    decision.newly_throttled = !std::exchange(held_, true);
     return;
   }
   held_ = false;
   if (rules_.dry_run) {
     urgent_not_before_ = routine_not_before_ = at.now + kPauseAfterRefusal;
-    decision.rehearse = std::move(plan);
+    decision.dry_run_plan = std::move(plan);
   } else {
     decision.send = sent_ = std::move(plan);
   }
@@ -265,13 +268,13 @@ PodResizer::Accepted PodResizer::accepted(uint64_t version, WallTime wall, Insta
   if (history_.size() > kResizesKept) history_.pop_front();
   if (const auto since = std::exchange(danger_since_, std::nullopt)) result.reaction = now - *since;
   for (const Change& change : plan.changes) {
-    result.motives.push_back(change.motive);
-    const bool was_short = change.motive != Motive::give_back && change.motive != Motive::lasting_use;
-    gauges_[change.container].resized(change.resource(), was_short, now);
+    result.reasons.push_back(change.reason);
+    const bool was_short = change.reason != ResizeReason::give_back && change.reason != ResizeReason::lasting_use;
+    monitors_[change.container].resized(change.resource(), was_short, now);
     const Step<Bytes>* memory = change.memory();
     if (memory == nullptr) continue;
-    if (change.motive == Motive::stale_cgroup) ++nudges_;
-    if (change.motive != Motive::rescue) continue;
+    if (change.reason == ResizeReason::stale_cgroup) ++refreshes_;
+    if (change.reason != ResizeReason::rescue) continue;
     awaited_limits_[change.container] = memory->to.limit;
     was_short_ = true;
     vpas_due_ = now;  // one may have been made since
@@ -284,13 +287,13 @@ bool PodResizer::note_refused_raises(const ResizePlan& plan, Instant now) {
   bool any = false;
   for (const Change& change : plan.changes) {
     const Step<Bytes>* memory = change.memory();
-    if (memory == nullptr || change.motive == Motive::withdrawn) continue;
-    if (change.motive == Motive::stale_cgroup) {
+    if (memory == nullptr || change.reason == ResizeReason::withdrawn) continue;
+    if (change.reason == ResizeReason::stale_cgroup) {
       // With a setback, the next nudge leaves the limit alone.
-      container_started_ = setbacks_.try_emplace(change.container).second;
+      container_started_ = raise_backoffs_.try_emplace(change.container).second;
       any = any || container_started_;
     } else {
-      note_refusal(setbacks_[change.container], memory->to, now);
+      note_refusal(raise_backoffs_[change.container], memory->to, now);
       any = true;
     }
   }

@@ -33,12 +33,12 @@ class PodResizer {
     sample::Jitter jitter = jittered;
   };
 
-  struct Surroundings {
+  struct Inputs {
     const model::Pod& pod;  // with the sizes of our own last resize, even if the watch is behind it
     const settings::Settings& settings;
     const model::Autoscalers* autoscalers = nullptr;  // null until they have been looked up
     std::optional<Bytes> pod_limit;                   // of the pod's cgroup; needed only if wants_pod_limit()
-    bool api_is_resting = false;
+    bool api_is_backing_off = false;
     Instant now;
     WallTime wall;
     std::function<Bytes(const std::string& container)> known_need;  // by this node's record; null until that is read
@@ -47,18 +47,18 @@ class PodResizer {
   };
 
   struct Decision {
-    std::optional<ResizePlan> send;      // and answer with accepted() or refused()
-    std::optional<ResizePlan> rehearse;  // in a dry run
+    std::optional<ResizePlan> send;          // and answer with accepted() or refused()
+    std::optional<ResizePlan> dry_run_plan;  // in a dry run
     bool look_up_autoscalers = false;
     bool look_up_ceilings = false;
-    bool newly_held = false;  // by the budget
+    bool newly_throttled = false;  // by the budget
     std::vector<model::Event> events;
     std::vector<Duration> applied_after;  // for each rescue that has now shown in the cgroup
   };
 
   struct Accepted {
     model::Event event;
-    std::vector<Motive> motives;
+    std::vector<ResizeReason> reasons;
     std::optional<Duration> reaction;  // since memory was first seen in danger
   };
 
@@ -75,11 +75,11 @@ class PodResizer {
                         bool earlier, Instant now);
 
   // What the hub says that its predecessors needed, by container.
-  void told(std::map<std::string, Bytes> needs) { told_ = std::move(needs); }
+  void set_hub_needs(std::map<std::string, Bytes> needs) { told_ = std::move(needs); }
 
   // Whether a container has started in a pod cgroup that has not been checked since.
   bool wants_pod_limit(Instant now) const;
-  Decision decide(const Surroundings& at, ResizeBudget& budget);
+  Decision decide(const Inputs& at, ResizeBudget& budget);
   // `version` is the pod's, after the resize.
   Accepted accepted(uint64_t version, WallTime wall, Instant now);
   std::optional<model::Event> refused(const model::Pod& pod, const sample::Answer& answer, Instant now);
@@ -99,23 +99,23 @@ class PodResizer {
   const std::map<std::string, Bytes>& killed() const { return killed_; }
 
  private:
-  bool pod_cgroup_is_stale(const Surroundings& at);
-  void note_earlier_loops(const Surroundings& at);
+  bool pod_cgroup_is_stale(const Inputs& at);
+  void note_earlier_loops(const Inputs& at);
   void note_applied(Instant now, Decision& decision);
-  void note_obstacle(const Surroundings& at, Decision& decision);
-  void note_vpas(const Surroundings& at, Decision& decision);
-  void note_needs(const Surroundings& at);
-  void note_plan(const ResizePlan& plan, const Surroundings& at, Decision& decision);
+  void note_obstacle(const Inputs& at, Decision& decision);
+  void note_vpas(const Inputs& at, Decision& decision);
+  void note_needs(const Inputs& at);
+  void note_plan(const ResizePlan& plan, const Inputs& at, Decision& decision);
   bool note_refused_raises(const ResizePlan& plan, Instant now);
-  void release(ResizePlan plan, const Surroundings& at, ResizeBudget& budget, Decision& decision);
+  void release(ResizePlan plan, const Inputs& at, ResizeBudget& budget, Decision& decision);
 
   Rules rules_;
-  std::map<std::string, Gauge> gauges_;
+  std::map<std::string, ContainerMonitor> monitors_;
   std::map<std::string, Bytes> killed_;
   std::map<std::string, Bytes> awaited_limits_;
   std::map<std::string, NeedMeter> meters_;
   std::map<std::string, Bytes> told_, learnt_;
-  std::map<std::string, Setback> setbacks_;
+  std::map<std::string, RaiseBackoff> raise_backoffs_;
   std::vector<model::Vpa> foreign_vpas_;
   Instant vpas_due_ = kLongAgo;  // when to look them up
   std::deque<std::pair<WallTime, std::string>> history_;
@@ -127,7 +127,7 @@ class PodResizer {
   Instant urgent_not_before_ = kLongAgo;
   Instant routine_not_before_ = kLongAgo;
   int refusals_ = 0;
-  int nudges_ = 0;
+  int refreshes_ = 0;
   bool container_started_ = false;  // since the pod's cgroup was last checked
   bool awaits_autoscalers_ = false;
   bool awaits_ceilings_ = false;

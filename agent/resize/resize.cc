@@ -46,9 +46,9 @@ constexpr double kLargestStepDown = 0.75;
 constexpr double kSmallestStepDown = 0.9;
 
 template <typename Amount>
-struct Wish {
+struct Proposal {
   Size<Amount> to;
-  Motive motive;
+  ResizeReason reason;
 };
 
 // One resource of one container that podcost may resize.
@@ -60,7 +60,7 @@ struct Resizable {
 
   const Container& container;
   Bounds<Amount> bounds;
-  const Gauge& gauge;
+  const ContainerMonitor& monitor;
 
   const Size<Amount>& size() const { return container.sizes[kResource]; }
   // What the bounds apply to.
@@ -93,7 +93,7 @@ class Planner {
       withdraw_pending(pod_, at_.settings, plan_);
     } else if (!plan_.urgent && !at_.only_urgent && !anything_pending(pod_)) {
       for (const AnyResizable& any : resizables)
-        std::visit([this](const auto& it) { this->grant(it, this->routine_wish(it)); }, any);
+        std::visit([this](const auto& it) { this->add_change(it, this->propose_routine_change(it)); }, any);
     }
     return std::move(plan_);
   }
@@ -102,15 +102,15 @@ class Planner {
   using AnyResizable = std::variant<Resizable<Millicores>, Resizable<Bytes>>;
 
   std::vector<AnyResizable> find_resizables() {
-    static const Gauge kUnseen;
+    static const ContainerMonitor kUnseen;
     std::vector<AnyResizable> found;
     for (const auto& [name, bounds] : at_.settings.resize) {
       const Container* container = pod_.container(name);
       if (container == nullptr) continue;
-      const auto known = at_.gauges.find(name);
-      const Gauge& gauge = known == at_.gauges.end() ? kUnseen : known->second;
-      if (bounds.memory) add_if_usable(found, Resizable<Bytes>{*container, *bounds.memory, gauge});
-      if (bounds.cpu) add_if_usable(found, Resizable<Millicores>{*container, *bounds.cpu, gauge});
+      const auto known = at_.monitors.find(name);
+      const ContainerMonitor& monitor = known == at_.monitors.end() ? kUnseen : known->second;
+      if (bounds.memory) add_if_usable(found, Resizable<Bytes>{*container, *bounds.memory, monitor});
+      if (bounds.cpu) add_if_usable(found, Resizable<Millicores>{*container, *bounds.cpu, monitor});
     }
     return found;
   }
@@ -121,22 +121,23 @@ class Planner {
       return it.size().limit > 0 && vpa.scales_limit(it.container.name, it.kResource);
     });
     if (it.container.restarts_to_resize[it.kResource]) {
-      obstruct(it, "its resizePolicy is RestartContainer");
+      add_obstacle(it, "its resizePolicy is RestartContainer");
     } else if (rival != at_.foreign_vpas.end()) {
-      obstruct(it, fmt::format("VerticalPodAutoscaler {} sets its limit too, and would multiply or undo a raise; give "
+      add_obstacle(it,
+                   fmt::format("VerticalPodAutoscaler {} sets its limit too, and would multiply or undo a raise; give "
                                "that autoscaler controlledValues: RequestsOnly",
                                rival->name));
     } else if (it.size().limit == 0 && pod_.shared && (*pod_.shared)[it.kResource].limit > 0) {
-      obstruct(it, "its only limit is the pod's own, in spec.resources; give it a limit below that");
+      add_obstacle(it, "its only limit is the pod's own, in spec.resources; give it a limit below that");
     } else if (it.bounded() == 0) {
-      obstruct(it, "it has neither a request nor a limit");
+      add_obstacle(it, "it has neither a request nor a limit");
     } else {
       found.emplace_back(it);
     }
   }
 
   template <typename Amount>
-  void obstruct(const Resizable<Amount>& it, std::string_view why) {
+  void add_obstacle(const Resizable<Amount>& it, std::string_view why) {
     plan_.obstacles.push_back(fmt::format("{} is not resized: {}", it.title(), why));
   }
 
@@ -145,21 +146,21 @@ class Planner {
     const auto found = at_.killed.find(it.container.name);
     return found != at_.killed.end() ? found->second : Bytes{};
   }
-  static Millicores too_small(const Resizable<Millicores>& it) { return it.gauge.starved_at(); }
+  static Millicores too_small(const Resizable<Millicores>& it) { return it.monitor.starved_at(); }
 
   template <typename Amount>
-  std::optional<Wish<Amount>> raise(const Resizable<Amount>& it, Amount wanted, Motive motive) {
+  std::optional<Proposal<Amount>> raise(const Resizable<Amount>& it, Amount wanted, ResizeReason reason) {
     const Amount shared = pod_.shared ? (*pod_.shared)[it.kResource].limit : Amount{};
     const Amount most = shared > 0 ? std::min(shared, it.bounds.upper) : it.bounds.upper;
     const Amount amount = std::min(round_up(wanted, it.kStep), most);
     if (amount <= it.bounded()) {
-      obstruct(it,
-               fmt::format("it needs more, but has reached {} of {}",
-                           most < it.bounds.upper ? "the pod's own limit" : "its upper bound", format_amount(most)));
+      add_obstacle(
+          it, fmt::format("it needs more, but has reached {} of {}",
+                          most < it.bounds.upper ? "the pod's own limit" : "its upper bound", format_amount(most)));
       return std::nullopt;
     }
-    if (it.size().limit == 0) return Wish<Amount>{{.request = amount}, motive};
-    return Wish<Amount>{{fixed_ ? amount : it.size().request, amount}, motive};
+    if (it.size().limit == 0) return Proposal<Amount>{{.request = amount}, reason};
+    return Proposal<Amount>{{fixed_ ? amount : it.size().request, amount}, reason};
   }
 
   // The limit that a young pod's predecessors call for, or 0.
@@ -175,108 +176,110 @@ class Planner {
       return {};
     const Size<Bytes>& applied = it.container.applied->memory;
     const bool is_stuck = it.size().limit > applied.limit && it.size().request > applied.request && applied.limit > 0;
-    return is_stuck && at_.setbacks.contains(it.container.name) ? std::optional(applied.limit) : std::nullopt;
+    return is_stuck && at_.raise_backoffs.contains(it.container.name) ? std::optional(applied.limit) : std::nullopt;
   }
 
-  std::optional<Wish<Bytes>> wish_for_more(const Resizable<Bytes>& it) {
+  std::optional<Proposal<Bytes>> propose_raise(const Resizable<Bytes>& it) {
     const Bytes limit = it.size().limit;
     if (stuck_at(it))
-      return Wish<Bytes>{{fixed_ ? limit : it.container.applied->memory.request, limit}, Motive::rescue};
+      return Proposal<Bytes>{{fixed_ ? limit : it.container.applied->memory.request, limit}, ResizeReason::rescue};
     if (const Bytes killed = too_small(it); killed >= limit - kMiB && killed > 0) {
       const Bytes from = std::max(killed, limit);
       const Bytes guess = std::max(kRaiseFactor * from, from + kLeastRaiseAfterKill);
-      return raise(it, learnt(it) > from ? learnt_limit(it) : guess, Motive::oom_kill);
+      return raise(it, learnt(it) > from ? learnt_limit(it) : guess, ResizeReason::oom_kill);
     }
     if (calls_for_more(learnt(it), limit) && limit < it.bounds.upper)
-      return raise(it, learnt_limit(it), Motive::learnt);
+      return raise(it, learnt_limit(it), ResizeReason::learnt);
     // Measured against the limit asked for, which may not be in force yet: only a need beyond that calls for more.
-    if (!it.gauge.is_in_danger(limit, learnt(it))) return std::nullopt;
-    return raise(it, std::max(kRaiseFactor * limit, scaled(it.gauge.expected_need(), kRescueHeadroom)), Motive::rescue);
+    if (!it.monitor.is_in_danger(limit, learnt(it))) return std::nullopt;
+    return raise(it, std::max(kRaiseFactor * limit, scaled(it.monitor.expected_need(), kRescueHeadroom)),
+                 ResizeReason::rescue);
   }
 
-  bool would_be_refused(const Size<Bytes>& size, Bytes in_force, const Setback& setback) const {
-    const Size<Bytes>& refused = setback.refused;
-    return at_.now - setback.refused_at < kRefusalLife && refused.limit > in_force &&
+  bool would_be_refused(const Size<Bytes>& size, Bytes in_force, const RaiseBackoff& backoff) const {
+    const Size<Bytes>& refused = backoff.refused;
+    return at_.now - backoff.refused_at < kRefusalLife && refused.limit > in_force &&
            (size == refused || size.limit > refused.limit);
   }
 
   // As much of the wish as the ceilings allow. Where they do not explain a refusal, half of what was refused.
-  std::optional<Wish<Bytes>> within_ceilings(const Resizable<Bytes>& it, Wish<Bytes> wish) {
-    const Setback* setback = find_in(at_.setbacks, it.container.name);
-    if (setback != nullptr && at_.ceilings == nullptr) {
+  std::optional<Proposal<Bytes>> within_ceilings(const Resizable<Bytes>& it, Proposal<Bytes> proposal) {
+    const RaiseBackoff* backoff = find_in(at_.raise_backoffs, it.container.name);
+    if (backoff != nullptr && at_.ceilings == nullptr) {
       plan_.needs_ceilings = true;
       return std::nullopt;
     }
     const model::Ceilings none;
     const auto planned = plan_.sizes(pod_);
-    Room room{pod_, planned, at_.ceilings != nullptr ? *at_.ceilings : none, at_.requested_by_others};
+    FitInputs inputs{pod_, planned, at_.ceilings != nullptr ? *at_.ceilings : none, at_.requested_by_others};
     const Bytes in_force = stuck_at(it).value_or(it.size().limit);
-    Fitted fitted = fit(it.container.name, wish.to, room);
-    const bool halves = setback != nullptr && would_be_refused(fitted.size, in_force, *setback);
+    Fitted fitted = fit(it.container.name, proposal.to, inputs);
+    const bool halves = backoff != nullptr && would_be_refused(fitted.size, in_force, *backoff);
     if (halves) {
-      wish.to.limit = (in_force + setback->refused.limit) / 2 / kMiB * kMiB;
-      fitted = fit(it.container.name, wish.to, room);
+      proposal.to.limit = (in_force + backoff->refused.limit) / 2 / kMiB * kMiB;
+      fitted = fit(it.container.name, proposal.to, inputs);
     }
-    if (!fixed_ && fitted.size.request > wish.to.request && !request_is_pinned(it, fitted.size.request).empty()) {
-      room.may_raise_request = false;
-      fitted = fit(it.container.name, wish.to, room);
+    if (!fixed_ && fitted.size.request > proposal.to.request && !request_is_pinned(it, fitted.size.request).empty()) {
+      inputs.may_raise_request = false;
+      fitted = fit(it.container.name, proposal.to, inputs);
     }
     if (fitted.size.limit >= in_force + (halves ? scaled(in_force, kLeastHalvedStep) : kMiB))
-      return Wish<Bytes>{fitted.size, wish.motive};
+      return Proposal<Bytes>{fitted.size, proposal.reason};
     plan_.exhausted.push_back(it.container.name);
-    if (!fitted.cause.empty()) obstruct(it, fmt::format("it needs more than {} allows", fitted.cause));
+    if (!fitted.cause.empty()) add_obstacle(it, fmt::format("it needs more than {} allows", fitted.cause));
     return std::nullopt;
   }
 
   // Any change made while the container runs has the kubelet set the pod's cgroup again. It can refuse a lower limit,
   // so that is the last resort.
-  Size<Bytes> nudged(const Resizable<Bytes>& it) const {
+  Size<Bytes> size_to_refresh_cgroup(const Resizable<Bytes>& it) const {
     const auto [request, limit] = it.size();
-    if (limit + kMiB <= it.bounds.upper && !at_.setbacks.contains(it.container.name))
+    if (limit + kMiB <= it.bounds.upper && !at_.raise_backoffs.contains(it.container.name))
       return {fixed_ ? limit + kMiB : request, limit + kMiB};
     if (fixed_) return {limit - kMiB, limit - kMiB};
     return {request + (request + kMiB < limit && !pod_.critical ? kMiB : -kMiB), limit};
   }
 
   void plan_urgent(const Resizable<Bytes>& it) {
-    const Setback* setback = find_in(at_.setbacks, it.container.name);
-    if (const auto wish = setback == nullptr || at_.now >= setback->rests_until ? wish_for_more(it) : std::nullopt)
-      grant(it, within_ceilings(it, *wish));
+    const RaiseBackoff* backoff = find_in(at_.raise_backoffs, it.container.name);
+    if (const auto proposal = backoff == nullptr || at_.now >= backoff->retry_at ? propose_raise(it) : std::nullopt)
+      add_change(it, within_ceilings(it, *proposal));
     if (!at_.pod_cgroup_is_stale || !plan_.changes.empty() || plan_.needs_ceilings || plan_.needs_autoscalers) return;
-    const Wish<Bytes> nudge{nudged(it), Motive::stale_cgroup};
+    const Proposal<Bytes> refresh{size_to_refresh_cgroup(it), ResizeReason::stale_cgroup};
     // A MiB is nothing to an autoscaler that goes by the request.
-    if (fixed_ || nudge.to.limit != it.size().limit) return grant(it, std::optional(nudge));
-    if (nudge.to.request > 0)
-      plan_.changes.push_back({it.container.name, Step<Bytes>{it.size(), nudge.to}, nudge.motive});
+    if (fixed_ || refresh.to.limit != it.size().limit) return add_change(it, std::optional(refresh));
+    if (refresh.to.request > 0)
+      plan_.changes.push_back({it.container.name, Step<Bytes>{it.size(), refresh.to}, refresh.reason});
   }
 
   template <typename Amount>
-  std::optional<Wish<Amount>> routine_wish(const Resizable<Amount>& it) {
+  std::optional<Proposal<Amount>> propose_routine_change(const Resizable<Amount>& it) {
     const Size<Amount>& size = it.size();
-    const Gauge& gauge = it.gauge;
-    if (!gauge.latest()) return std::nullopt;
+    const ContainerMonitor& monitor = it.monitor;
+    if (!monitor.latest()) return std::nullopt;
     if constexpr (!Resizable<Amount>::kIsMemory) {
       // Without throttling, pressure comes from the neighbours, and only a higher request helps against them.
-      const bool crowded = gauge.is_stalled() && gauge.millicores() >= kCrowdedShare * to_double(size.request);
-      if (size.limit > 0 ? gauge.is_throttled() : crowded)
-        return raise(it, kRaiseFactor * it.bounded(), Motive::starved);
+      const bool crowded = monitor.is_stalled() && monitor.millicores() >= kCrowdedShare * to_double(size.request);
+      if (size.limit > 0 ? monitor.is_throttled() : crowded)
+        return raise(it, kRaiseFactor * it.bounded(), ResizeReason::starved);
       if (crowded && size.limit > size.request)
-        return Wish<Amount>{{std::min(kRaiseFactor * size.request, it.highest_request()), size.limit}, Motive::starved};
+        return Proposal<Amount>{{std::min(kRaiseFactor * size.request, it.highest_request()), size.limit},
+                                ResizeReason::starved};
     }
-    const auto lasting = gauge.lasting(it.kResource);
+    const auto lasting = monitor.lasting(it.kResource);
     if (!lasting) return std::nullopt;
     if (!fixed_ && lasting->mean > kLastingExcess * to_double(size.request)) {
       const Amount wanted = it.rounded(kLastingHeadroom * lasting->mean);
-      if (size.limit == 0) return raise(it, wanted, Motive::lasting_use);
-      return Wish<Amount>{{std::min(wanted, it.highest_request()), size.limit}, Motive::lasting_use};
+      if (size.limit == 0) return raise(it, wanted, ResizeReason::lasting_use);
+      return Proposal<Amount>{{std::min(wanted, it.highest_request()), size.limit}, ResizeReason::lasting_use};
     }
-    if (!it.bounds.lower || at_.now - gauge.last_short(it.kResource) < kCautionPeriods * at_.settle)
+    if (!it.bounds.lower || at_.now - monitor.last_short(it.kResource) < kCautionPeriods * at_.settle)
       return std::nullopt;
     return give_back(it, *lasting);
   }
 
   template <typename Amount>
-  Wish<Amount> give_back(const Resizable<Amount>& it, const Gauge::Lasting& lasting) const {
+  Proposal<Amount> give_back(const Resizable<Amount>& it, const ContainerMonitor::Lasting& lasting) const {
     const Size<Amount>& size = it.size();
     const Amount floor = std::max({*it.bounds.lower, it.rounded(kPeakHeadroom * lasting.peak),
                                    it.rounded(kShortageHeadroom * to_double(too_small(it)))});
@@ -286,11 +289,11 @@ class Planner {
     };
     Amount least_limit = floor;
     if constexpr (Resizable<Amount>::kIsMemory)
-      least_limit = std::max({floor, it.rounded(kInUseHeadroom * to_double(Bytes(it.gauge.latest()->current))),
+      least_limit = std::max({floor, it.rounded(kInUseHeadroom * to_double(Bytes(it.monitor.latest()->current))),
                               round_up(learnt_limit(it), kMiB)});
     const Amount limit = size.limit == 0 ? Amount{} : step_down(size.limit, least_limit);
     const Amount request = fixed_ ? limit : step_down(size.request, floor);
-    return {{limit == 0 ? request : std::min(request, limit), limit}, Motive::give_back};
+    return {{limit == 0 ? request : std::min(request, limit), limit}, ResizeReason::give_back};
   }
 
   // Why the request must stay as it is, or an empty string.
@@ -308,19 +311,19 @@ class Planner {
 
   // Plans as much of the wish as other autoscalers and the pod's QoS class allow.
   template <typename Amount>
-  void grant(const Resizable<Amount>& it, std::optional<Wish<Amount>> wish) {
+  void add_change(const Resizable<Amount>& it, std::optional<Proposal<Amount>> proposal) {
     const Size<Amount>& from = it.size();
-    if (!wish || wish->to == from) return;
-    Size<Amount>& to = wish->to;
+    if (!proposal || proposal->to == from) return;
+    Size<Amount>& to = proposal->to;
     if (to.request != from.request) {
       if (const std::string why = request_is_pinned(it, to.request); !why.empty()) {
         to.request = from.request;
         if (to.limit > 0) to.limit = fixed_ ? from.limit : std::max(to.limit, to.request);
-        if (to == from) return obstruct(it, why);
+        if (to == from) return add_obstacle(it, why);
       }
       if (plan_.needs_autoscalers) return;
     }
-    plan_.changes.push_back({it.container.name, Step<Amount>{from, to}, wish->motive});
+    plan_.changes.push_back({it.container.name, Step<Amount>{from, to}, proposal->reason});
     if (fixed_ || pod_.shared || !would_be_guaranteed()) return;
     // Request and limit may not meet. Whichever of them moves stops a step short.
     Size<Amount>& planned = std::get<Step<Amount>>(plan_.changes.back().step).to;

@@ -40,7 +40,7 @@ void withdraw(const model::Pod& pod, const model::Container& container, bool is_
   const bool keeps_limit = !is_fixed(pod) && asked.limit >= applied.limit && asked.request != applied.request;
   const model::Size<Amount> to{asked.request > 0 && applied.request > 0 ? applied.request : asked.request,
                                keeps_limit || asked.limit == 0 ? asked.limit : applied.limit};
-  if (to != asked) plan.changes.push_back({container.name, Step<Amount>{asked, to}, Motive::withdrawn});
+  if (to != asked) plan.changes.push_back({container.name, Step<Amount>{asked, to}, ResizeReason::withdrawn});
 }
 
 }  // namespace

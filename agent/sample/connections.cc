@@ -14,14 +14,14 @@ constexpr int64_t kMostWhileIdle = 1;
 
 }  // namespace
 
-Duration rest_between_scans(Duration whole_round) { return std::min(whole_round * kRestPerScanTime, kLongestScanRest); }
+Duration scan_interval(Duration whole_round) { return std::min(whole_round * kRestPerScanTime, kLongestScanRest); }
 
 void Connections::observe(const cgroups::TcpCounters& counters, bool is_probed) {
   counters_ = counters;
   noise_ = is_probed ? 1 : 0;
 }
 
-bool Connections::wants_scan(const std::vector<uint16_t>& ports, Duration rest, Instant now) const {
+bool Connections::wants_scan(const std::vector<uint16_t>& ports, Duration interval, Instant now) const {
   if (total() == 0) return false;
   return std::any_of(ports.begin(), ports.end(), [&](uint16_t port) {
     const auto count = on(port);
@@ -29,7 +29,7 @@ bool Connections::wants_scan(const std::vector<uint16_t>& ports, Duration rest, 
     if (counters_ == counters_at_scan_) return false;
     // What has closed may have been on another port, and a busy pod must not look idle for that.
     const bool falls_idle = *count <= kMostWhileIdle && *count < counts_.at(port);
-    return falls_idle || now - scanned_at_ >= rest;
+    return falls_idle || now - scanned_at_ >= interval;
   });
 }
 

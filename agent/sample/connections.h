@@ -11,14 +11,14 @@
 namespace podcost::sample {
 
 // How long each pod goes between routine scans, given the CPU time of one scan of each.
-Duration rest_between_scans(Duration whole_round);
+Duration scan_interval(Duration whole_round);
 
 class Connections {
  public:
   // `is_probed` says that the total may or may not include a probe's connection, as it closes.
   void observe(const cgroups::TcpCounters& counters, bool is_probed);
   // With a rest of 0, the counts that follow are exact.
-  bool wants_scan(const std::vector<uint16_t>& ports, Duration rest, Instant now) const;
+  bool wants_scan(const std::vector<uint16_t>& ports, Duration interval, Instant now) const;
   // Of a scan that began at the last observation. One that was cut short gives every port the total.
   void scanned(cgroups::PortCounts counts, bool cut_short, Instant now);
 

@@ -17,7 +17,7 @@ constexpr uint64_t kPassesPerFullReading = 15;
 // On v1 the controllers' directories appear and go one by one.
 constexpr auto kAppearingTime = 5s;
 // One that has used more was found late, and has used it over an unknown time, which must not look like a spike.
-constexpr auto kMostCpuAtBirth = 100ms;
+constexpr auto kMostCpuAtCreation = 100ms;
 // By then a runtime that makes cgroups for containers has made them.
 constexpr auto kStandInDelay = 15s;
 // The watch may show a pod only after its cgroups have gone.
@@ -26,7 +26,7 @@ constexpr auto kWatchPatience = 10s;
 }  // namespace
 
 // The id spreads the full readings of a node over the passes.
-bool ContainerCgroup::may_skim(uint64_t pass) const {
+bool ContainerCgroup::may_read_cheaply(uint64_t pass) const {
   return window.latest() && (pass + stable_hash(id)) % kPassesPerFullReading != 0;
 }
 
@@ -54,9 +54,9 @@ const ContainerCgroup& PodSampler::container_appeared(const std::string& id, con
                                                .older_than_agent = at_start});
 }
 
-void PodSampler::seen_at_birth(const ContainerCgroup& cgroup) {
+void PodSampler::seen_at_creation(const ContainerCgroup& cgroup) {
   const auto& first = cgroup.window.latest();
-  if (!first || first->cpu < kMostCpuAtBirth) own(cgroup).window.begin_at_birth(cgroup.appeared);
+  if (!first || first->cpu < kMostCpuAtCreation) own(cgroup).window.begin_at_creation(cgroup.appeared);
 }
 
 const std::string* PodSampler::removed(const std::string& id, Instant now) {
@@ -116,8 +116,8 @@ std::optional<Sample> PodSampler::read(const ContainerCgroup& cgroup, const cgro
   }
   if (!it.id.empty())
     kills_.container_counter(it.id, usage.kills, it.older_than_agent && !it.window.latest(), at.wall, at.now);
-  if (purpose == Purpose::glance) {
-    it.window.glance(usage);
+  if (purpose == Purpose::check_memory) {
+    it.window.check_memory(usage);
     return std::nullopt;
   }
   std::optional<Sample> sample = it.window.observe(usage, at.now);

@@ -41,7 +41,7 @@ struct ContainerCgroup {
     return kills.processes > (window.latest() ? window.latest()->kills.processes : 0);
   }
   // Whether an idle one may be read cheaply in this pass.
-  bool may_skim(uint64_t pass) const;
+  bool may_read_cheaply(uint64_t pass) const;
   // Whether a failure to open it is worth a word.
   bool should_be_readable(Instant now) const;
 };
@@ -63,14 +63,14 @@ using WasReported = std::function<std::optional<bool>(const std::string& id)>;
 // The pointers and references that it returns are good until a cgroup appears, a pass begins or the pod is deleted.
 class PodSampler {
  public:
-  enum class Purpose { sample, glance };
+  enum class Purpose { sample, check_memory };
 
   // What happens in the cgroup tree. An empty id means the pod's own cgroup.
   void pod_cgroup_appeared(const std::string& path, Instant now);
   const ContainerCgroup& container_appeared(const std::string& id, const std::string& path, bool at_start,
                                             std::optional<Bytes> pod_limit, Instant now);
   // After its first reading, for a cgroup whose making would have been noticed at once.
-  void seen_at_birth(const ContainerCgroup& cgroup);
+  void seen_at_creation(const ContainerCgroup& cgroup);
   // Returns the name of the container that has ended with it, or null.
   const std::string* removed(const std::string& id, Instant now);
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "agent/sample/ledger.h"
 #include "agent/sample/pod_sampler.h"
+#include "agent/sample/usage_accumulator.h"
 
 namespace podcost::sample {
 namespace {

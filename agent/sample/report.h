@@ -76,12 +76,12 @@ struct DailyUsage {
 };
 
 // The memory that a workload's containers have needed. Later days have smaller needs.
-struct Lesson {
+struct NeedHistory {
   std::map<int64_t, Bytes> needs;  // by days since 1970
   int64_t last_day = 0;            // on which it ran
-  bool operator==(const Lesson&) const = default;
+  bool operator==(const NeedHistory&) const = default;
 };
-using LessonsByWorkload = std::map<Workload, Lesson>;
+using NeedsByWorkload = std::map<Workload, NeedHistory>;
 
 struct NodeTotals {
   Millicores cpu;
@@ -98,7 +98,7 @@ struct Report {
   NodeTotals node;
   std::vector<WorkloadUsage> workloads;
   std::map<Workload, DailyUsage> daily;
-  LessonsByWorkload lessons;
+  NeedsByWorkload learnt_needs;
   std::vector<model::PodEnd> ends;
   WallTime ends_dropped_at;  // the time of the latest end that was dropped for lack of room
 };

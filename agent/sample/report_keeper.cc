@@ -36,8 +36,8 @@ size_t trim_to(size_t room, std::map<Workload, Entry>& entries, size_t (*days_of
 
 }  // namespace
 
-ReportKeeper::ReportKeeper(const Rules& rules, Ledger ledger)
-    : rules_(rules), ledger_(std::move(ledger)), adopted_(!rules.enabled) {}
+ReportKeeper::ReportKeeper(const Rules& rules, UsageAccumulator accumulator)
+    : rules_(rules), accumulator_(std::move(accumulator)), adopted_(!rules.enabled) {}
 
 ReportKeeper::Next ReportKeeper::start() const {
   return {rules_.enabled ? Next::Step::read_report : Next::Step::nothing};
@@ -48,10 +48,10 @@ ReportKeeper::Next ReportKeeper::report_read(const Answer& answer, std::string v
   if (answer.kind == Answer::Kind::transient) return retry(answer, "read the NodeUsage");
   version_ = std::move(version);
   if (!std::exchange(adopted_, true)) {
-    ledger_.adopt(stored);
-    daybook_.adopt(stored.daily);
-    journal_.adopt(stored);
-    lessons_.merge(stored.lessons, stored.time);
+    accumulator_.adopt(stored);
+    daily_tracker_.adopt(stored.daily);
+    end_log_.adopt(stored);
+    learnt_needs_.merge(stored.learnt_needs, stored.time);
     // Anywhere in the interval, so that agents that are upgraded together do not write together.
     due_ = now + (answer.ok() ? rules_.jitter(rules_.interval) - rules_.interval / 2
                               : rules_.jitter(std::min(rules_.interval, kFirstReportDelay)));
@@ -69,89 +69,91 @@ ReportKeeper::Next ReportKeeper::node_read(const Answer& answer, std::string uid
 
 void ReportKeeper::add(const model::Pod& pod, const std::string& container, const Sample& sample, WallTime wall) {
   const model::Container* spec = pod.container(container);
-  ledger_.add({pod.ns, pod.owner.kind, pod.owner.name, container}, sample, wall,
-              spec != nullptr ? model::Amounts{spec->sizes.cpu.request, spec->sizes.memory.request} : model::Amounts{});
-  if (pod.owner.kind != "Pod") daybook_.add(lasting_workload(pod, container), sample, wall);
+  accumulator_.add(
+      {pod.ns, pod.owner.kind, pod.owner.name, container}, sample, wall,
+      spec != nullptr ? model::Amounts{spec->sizes.cpu.request, spec->sizes.memory.request} : model::Amounts{});
+  if (pod.owner.kind != "Pod") daily_tracker_.add(lasting_workload(pod, container), sample, wall);
 }
 
 void ReportKeeper::add(const Workload& workload, const Need& need, WallTime wall) {
-  (need.is_reported ? lessons_ : unreported_lessons_).add(workload, need.amount, wall);
+  (need.is_reported ? learnt_needs_ : local_needs_).add(workload, need.amount, wall);
   if (!need.is_reported || !need.was_short || need.amount == 0 || need.amount + kMiB <= need_of(workload)) return;
-  Bytes& hurried = last_hurried_[workload];
-  if (need.amount < scaled(hurried, kNewsworthyGrowth)) return;
-  hurried = need.amount;
-  unreported_lesson_ = true;
+  Bytes& reported_early = reported_early_[workload];
+  if (need.amount < scaled(reported_early, kNewsworthyGrowth)) return;
+  reported_early = need.amount;
+  unreported_need_ = true;
 }
 
 Bytes ReportKeeper::need_of(const Workload& workload) const {
-  return std::max(lessons_.need_of(workload), unreported_lessons_.need_of(workload));
+  return std::max(learnt_needs_.need_of(workload), local_needs_.need_of(workload));
 }
 
 void ReportKeeper::add(const Workload& workload, const Kill& kill, WallTime wall) {
-  ledger_.add(workload, kill, wall);
+  accumulator_.add(workload, kill, wall);
   unreported_kill_ = true;
 }
 
 void ReportKeeper::add(model::PodEnd end) {
-  journal_.add(std::move(end));
+  end_log_.add(std::move(end));
   unreported_end_ = true;
 }
 
 Report ReportKeeper::peek(const std::string& ns, bool with_samples, WallTime wall) {
-  Report report = with_samples ? ledger_.peek(ns, wall) : Report{.time = wall};
-  if (with_samples) report.daily = daybook_.report(wall);
+  Report report = with_samples ? accumulator_.peek(ns, wall) : Report{.time = wall};
+  if (with_samples) report.daily = daily_tracker_.report(wall);
   std::erase_if(report.daily, [&](const auto& entry) { return !ns.empty() && entry.first.ns != ns; });
-  journal_.expire(wall);
-  std::copy_if(journal_.ends().begin(), journal_.ends().end(), std::back_inserter(report.ends),
+  end_log_.expire(wall);
+  std::copy_if(end_log_.ends().begin(), end_log_.ends().end(), std::back_inserter(report.ends),
                [&](const model::PodEnd& end) { return ns.empty() || end.ns == ns; });
-  report.ends_dropped_at = journal_.dropped_at();
+  report.ends_dropped_at = end_log_.dropped_at();
   return report;
 }
 
 std::optional<ReportKeeper::Due> ReportKeeper::due(Instant now) const {
   if (!may_write()) return std::nullopt;
   if (unreported_kill_ && now - last_kill_report_ >= rules_.kill_interval) return Due{true, now};
-  if (unreported_lesson_ && now - last_lesson_report_ >= rules_.kill_interval) return Due{true, now};
+  if (unreported_need_ && now - last_need_report_ >= rules_.kill_interval) return Due{true, now};
   if (now >= due_) return Due{false, due_};
   return std::nullopt;
 }
 
 ReportKeeper::Write ReportKeeper::write(const NodeTotals& totals, WallTime wall, Instant now) {
   ready_ = false;
-  sent_ = {wall, now, std::exchange(unreported_kill_, false), std::exchange(unreported_lesson_, false),
+  sent_ = {wall, now, std::exchange(unreported_kill_, false), std::exchange(unreported_need_, false),
            std::exchange(unreported_end_, false)};
-  journal_.expire(wall);
-  lessons_.expire(wall);
-  unreported_lessons_.expire(wall);
-  std::erase_if(last_hurried_, [&](const auto& entry) { return entry.second > lessons_.need_of(entry.first); });
+  end_log_.expire(wall);
+  learnt_needs_.expire(wall);
+  local_needs_.expire(wall);
+  std::erase_if(reported_early_, [&](const auto& entry) { return entry.second > learnt_needs_.need_of(entry.first); });
 
-  LessonsByWorkload lessons = lessons_.all();
-  std::map<Workload, DailyUsage> daily = daybook_.report(wall);
+  NeedsByWorkload learnt_needs = learnt_needs_.all();
+  std::map<Workload, DailyUsage> daily = daily_tracker_.report(wall);
   const size_t taken =
-      journal_.bytes() +
-      trim_to<Lesson>(kMaxReportBytes / 8, lessons, [](const Lesson& lesson) { return lesson.needs.size(); }) +
+      end_log_.bytes() +
+      trim_to<NeedHistory>(kMaxReportBytes / 8, learnt_needs,
+                           [](const NeedHistory& need_history) { return need_history.needs.size(); }) +
       trim_to<DailyUsage>(kMaxReportBytes / 4, daily, [](const DailyUsage& usage) { return usage.days.size(); });
-  Report report = ledger_.report(totals, wall, kMaxReportBytes - taken);
+  Report report = accumulator_.report(totals, wall, kMaxReportBytes - taken);
   report.daily = std::move(daily);
-  report.lessons = std::move(lessons);
-  report.ends = journal_.ends();
-  report.ends_dropped_at = journal_.dropped_at();
+  report.learnt_needs = std::move(learnt_needs);
+  report.ends = end_log_.ends();
+  report.ends_dropped_at = end_log_.dropped_at();
   return {std::move(report), version_, node_uid_};
 }
 
 ReportKeeper::Next ReportKeeper::written(const Answer& answer, std::string version, Instant now) {
   if (sent_.had_kill && (answer.ok() || answer.maybe_applied)) last_kill_report_ = sent_.at;
-  if (sent_.had_lesson && (answer.ok() || answer.maybe_applied)) last_lesson_report_ = sent_.at;
+  if (sent_.had_need && (answer.ok() || answer.maybe_applied)) last_need_report_ = sent_.at;
   if (answer.ok()) {
     version_ = std::move(version);
-    ledger_.stored(sent_.wall);
+    accumulator_.stored(sent_.wall);
     failures_ = 0;
     due_ = now + rules_.interval;
     ready_ = true;
     return {};
   }
   unreported_kill_ = unreported_kill_ || sent_.had_kill;
-  unreported_lesson_ = unreported_lesson_ || sent_.had_lesson;
+  unreported_need_ = unreported_need_ || sent_.had_need;
   unreported_end_ = unreported_end_ || sent_.had_end;
   if (answer.kind == Answer::Kind::missing && version_.empty()) {
     return {Next::Step::read_report, rules_.interval, "nodeusage crd",
@@ -163,7 +165,7 @@ ReportKeeper::Next ReportKeeper::written(const Answer& answer, std::string versi
 }
 
 std::optional<bool> ReportKeeper::was_reported(const std::string& kill_id) const {
-  return adopted_ ? std::optional(ledger_.has_kill(kill_id)) : std::nullopt;
+  return adopted_ ? std::optional(accumulator_.has_kill(kill_id)) : std::nullopt;
 }
 
 Duration ReportKeeper::next_pause() {

@@ -5,14 +5,14 @@
 #pragma once
 
 #include "agent/sample/answer.h"
-#include "agent/sample/daybook.h"
-#include "agent/sample/journal.h"
-#include "agent/sample/ledger.h"
-#include "agent/sample/lessons.h"
+#include "agent/sample/daily_usage_tracker.h"
+#include "agent/sample/learnt_needs.h"
+#include "agent/sample/pod_end_log.h"
+#include "agent/sample/usage_accumulator.h"
 
 namespace podcost::sample {
 
-inline constexpr size_t kMaxLessons = 200;
+inline constexpr size_t kMaxLearntNeeds = 200;
 
 class ReportKeeper {
  public:
@@ -43,7 +43,7 @@ class ReportKeeper {
     std::string node_uid;
   };
 
-  ReportKeeper(const Rules& rules, Ledger ledger);
+  ReportKeeper(const Rules& rules, UsageAccumulator accumulator);
 
   Next start() const;
   // Only the first reading needs the report; later ones, only its version.
@@ -52,7 +52,7 @@ class ReportKeeper {
   Next node_read(const Answer& answer, std::string uid);
 
   void add(const model::Pod& pod, const std::string& container, const Sample& sample, WallTime wall);
-  void add(const Workload& workload, const Sample& sample, WallTime wall) { ledger_.add(workload, sample, wall); }
+  void add(const Workload& workload, const Sample& sample, WallTime wall) { accumulator_.add(workload, sample, wall); }
   void add(const Workload& workload, const Kill& kill, WallTime wall);
 
   struct Need {
@@ -77,14 +77,14 @@ class ReportKeeper {
 
   // Nothing until the stored report has been read.
   std::optional<bool> was_reported(const std::string& kill_id) const;
-  int64_t dropped() const { return ledger_.dropped(); }
+  int64_t dropped() const { return accumulator_.dropped(); }
 
  private:
   struct Sent {
     WallTime wall;
     Instant at;
     bool had_kill = false;
-    bool had_lesson = false;
+    bool had_need = false;
     bool had_end = false;
   };
 
@@ -93,15 +93,15 @@ class ReportKeeper {
   Next retry(const Answer& answer, std::string_view what);
 
   Rules rules_;
-  Ledger ledger_;
-  Daybook daybook_;
-  Journal journal_;
-  Lessons lessons_{kMaxLessons}, unreported_lessons_{kMaxLessons};
-  std::map<Workload, Bytes> last_hurried_;  // the needs for which a report was brought forward
+  UsageAccumulator accumulator_;
+  DailyUsageTracker daily_tracker_;
+  PodEndLog end_log_;
+  LearntNeeds learnt_needs_{kMaxLearntNeeds}, local_needs_{kMaxLearntNeeds};
+  std::map<Workload, Bytes> reported_early_;  // the needs for which a report was brought forward
   bool adopted_;
   bool ready_ = false;  // the version and the node's UID are known, and no write is under way
   bool unreported_kill_ = false;
-  bool unreported_lesson_ = false;
+  bool unreported_need_ = false;
   bool unreported_end_ = false;
   std::string version_;
   std::string node_uid_;
@@ -109,7 +109,7 @@ class ReportKeeper {
   int failures_ = 0;
   Instant due_;
   Instant last_kill_report_ = kLongAgo;
-  Instant last_lesson_report_ = kLongAgo;
+  Instant last_need_report_ = kLongAgo;
 };
 
 }  // namespace podcost::sample

@@ -8,14 +8,14 @@
 
 namespace podcost::sample {
 
-void Window::begin_at_birth(Instant now) {
+void Window::begin_at_creation(Instant now) {
   sampled_ = cgroups::Usage{.cpu_stall = 0us, .memory_stall = 0us, .peak = 0};
   sampled_at_ = now;
 }
 
 // The kernel's peak includes page cache. Taking off the most cache seen on either side of the rise leaves what was
 // surely needed.
-void Window::glance(const cgroups::Usage& usage) {
+void Window::check_memory(const cgroups::Usage& usage) {
   const std::optional<cgroups::Usage>& before = latest_ ? latest_ : sampled_;
   pending_peak_ = std::max(pending_peak_, Bytes(usage.need));
   if (before && before->peak && usage.peak > before->peak) {
@@ -26,7 +26,7 @@ void Window::glance(const cgroups::Usage& usage) {
 }
 
 std::optional<Sample> Window::observe(const cgroups::Usage& usage, Instant now) {
-  glance(usage);
+  check_memory(usage);
   // CPU time is counted in ticks, so a rate over a moment would be a false spike. The next sample covers the moment.
   if (sampled_ && now - sampled_at_ < 50ms) return std::nullopt;
   const auto before = std::exchange(sampled_, usage);

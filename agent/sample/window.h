@@ -24,12 +24,12 @@ struct Sample {
 class Window {
  public:
   // For a cgroup that was seen being made, so that its first moments count too.
-  void begin_at_birth(Instant now);
+  void begin_at_creation(Instant now);
 
   // Nothing for the first reading, nor where a counter ran backwards.
   std::optional<Sample> observe(const cgroups::Usage& usage, Instant now);
   // A reading between samples. It adds only to the next sample's memory peak.
-  void glance(const cgroups::Usage& usage);
+  void check_memory(const cgroups::Usage& usage);
 
   const std::optional<cgroups::Usage>& latest() const { return latest_; }
   // Over the last five samples.

@@ -39,7 +39,7 @@ bool measure_probes(const std::string& url, int together, bool keep_alive, CURL*
   for (auto& poller : pollers) {
     poller = std::make_unique<probes::Poller>(
         probes::Plan{url, 5s, 2s, {*probes::Expression::parse("cost")}, keep_alive}, 0,
-        probes::Poller::Surroundings{
+        probes::Poller::Dependencies{
             .fetch =
                 [&](auto& plan, auto body, auto done) {
                   return protocol::fetch_endpoint(client, plan, std::move(body), std::move(done));

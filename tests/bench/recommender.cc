@@ -13,7 +13,7 @@
 #include "agent/base/json.h"
 #include "agent/kube/usage_codec.h"
 #include "agent/recommend/recommend.h"
-#include "agent/sample/ledger.h"
+#include "agent/sample/usage_accumulator.h"
 #include "tests/bench/traces.h"
 
 namespace podcost::bench {
@@ -64,7 +64,7 @@ class Podcost {
 
  private:
   inline static const sample::Workload kWorkload{"default", "ReplicaSet", "app", "app"};
-  sample::Ledger ledger_{"epoch", kube::encoded_size};
+  sample::UsageAccumulator ledger_{"epoch", kube::encoded_size};
   recommend::History history_;
   recommend::ContainerAdvice published_;
   Request request_;

@@ -4,8 +4,8 @@
 
 #include "agent/base/process.h"
 #include "agent/kube/usage_codec.h"
-#include "agent/sample/ledger.h"
 #include "agent/sample/pod_sampler.h"
+#include "agent/sample/usage_accumulator.h"
 #include "cgroups/cgroup.h"
 #include "cgroups/tree.h"
 #include "tests/bench/cpu_ratio.h"
@@ -60,7 +60,7 @@ int measure(const cgroups::Hierarchy& hierarchy) {
     return 1;
   }
 
-  sample::Ledger ledger("epoch", kube::encoded_size);
+  sample::UsageAccumulator ledger("epoch", kube::encoded_size);
   Instant now = Clock::now();
   const auto bare = [&] {
     cgroups::Buffer buffer;

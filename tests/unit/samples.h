@@ -6,7 +6,7 @@
 #include "agent/base/json.h"
 #include "agent/kube/usage_codec.h"
 #include "agent/sample/answer.h"
-#include "agent/sample/ledger.h"
+#include "agent/sample/usage_accumulator.h"
 
 namespace podcost::sample {
 
@@ -16,7 +16,7 @@ inline Sample sample_of(double millicores, int64_t mib, Duration span = 1s) {
   return {.span = span, .millicores = millicores, .peak_need = mib * kMiB};
 }
 
-inline Ledger new_ledger(std::string epoch = "epoch") { return {std::move(epoch), kube::encoded_size}; }
+inline UsageAccumulator new_accumulator(std::string epoch = "epoch") { return {std::move(epoch), kube::encoded_size}; }
 
 inline Duration no_jitter(Duration mean) { return mean; }
 inline const Answer kMissing{Answer::Kind::missing, 404};
@@ -24,7 +24,7 @@ inline const Answer kConflict{Answer::Kind::conflict, 409};
 inline const Answer kLostReply{.kind = Answer::Kind::transient, .error = "timed out", .maybe_applied = true};
 
 // Makes a report, and reads it back as it is stored.
-inline Report stored_report(Ledger& ledger, WallTime now) {
+inline Report stored_report(UsageAccumulator& ledger, WallTime now) {
   const std::string text = kube::encode_report(ledger.report({}, now));
   ledger.stored(now);
   return kube::decode_report(parse_json(text));

@@ -112,7 +112,7 @@ void Recommender::update(Autoscaler& autoscaler, Instant now) {
       *history, {.pods = pods,
                  .owns = [&](const recommend::Owner& owner) { return target.owns(owner.first, owner.second); },
                  .reported = reports_.in_namespace(vpa.ns),
-                 .api_is_resting = api_.resting(now),
+                 .api_is_backing_off = api_.resting(now),
                  .wall = wall_now(),
                  .now = now,
                  .resized = resized_in(pods)});

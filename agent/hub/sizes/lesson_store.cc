@@ -7,17 +7,17 @@ namespace podcost::hub {
 namespace {
 
 // With the longest names, this many still fit in a ConfigMap.
-constexpr size_t kMaxLessons = 1500;
+constexpr size_t kMaxLearntNeeds = 1500;
 
 }  // namespace
 
 LessonStore::LessonStore(kube::Api& api, Duration interval)
-    : api_(api), interval_(interval), lessons_(kMaxLessons), timer_(api.loop()) {
+    : api_(api), interval_(interval), lessons_(kMaxLearntNeeds), timer_(api.loop()) {
   synchronise();
   timer_.every(1s, [this] { synchronise(); });
 }
 
-void LessonStore::merge(const sample::LessonsByWorkload& reported) {
+void LessonStore::merge(const sample::NeedsByWorkload& reported) {
   if (lessons_.merge(reported, wall_now())) has_news_ = true;
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "agent/kube/api.h"
-#include "agent/sample/lessons.h"
+#include "agent/sample/learnt_needs.h"
 
 namespace podcost::hub {
 
@@ -14,8 +14,8 @@ class LessonStore {
   // Writes are at least `interval` apart.
   LessonStore(kube::Api& api, Duration interval);
 
-  void merge(const sample::LessonsByWorkload& reported);
-  const sample::Lessons& lessons() const { return lessons_; }
+  void merge(const sample::NeedsByWorkload& reported);
+  const sample::LearntNeeds& lessons() const { return lessons_; }
 
  private:
   void synchronise();
@@ -24,7 +24,7 @@ class LessonStore {
 
   kube::Api& api_;
   Duration interval_;
-  sample::Lessons lessons_;
+  sample::LearntNeeds lessons_;
   bool has_news_ = true;
   Instant not_before_ = kLongAgo;
   kube::Backoff backoff_{1s, 5min};

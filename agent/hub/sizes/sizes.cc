@@ -1,7 +1,7 @@
 #include "agent/hub/sizes/sizes.h"
 
 #include "agent/kube/usage_codec.h"
-#include "agent/resize/gauge.h"
+#include "agent/resize/container_monitor.h"
 #include "agent/resize/need_meter.h"
 
 namespace podcost::hub {
@@ -29,7 +29,7 @@ void Sizes::start() {
   store_.emplace(api_, options_.history_interval);
   reports_.emplace(api_, kube::ListWatch::Options{.kind = kube::kNodeUsages, .may_be_missing = true, .paged = true},
                    kube::lessons_in_node_usage,
-                   kube::Informer<sample::LessonsByWorkload>::Listener{
+                   kube::Informer<sample::NeedsByWorkload>::Listener{
                        .changed = [this](const std::string& /*uid*/, const auto& lessons) { store_->merge(lessons); },
                        .deleted = [](const std::string& /*uid*/, const auto& /*last*/) {}});
   timer_.every(kPassInterval, [this] { send_all_needs(); });

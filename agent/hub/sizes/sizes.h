@@ -33,7 +33,7 @@ class Sizes {
   std::map<std::string, YoungPod> young_;  // by UID, of those that ask to be resized
   // Neither exists until a pod asks to be resized.
   std::optional<LessonStore> store_;
-  std::optional<kube::Informer<sample::LessonsByWorkload>> reports_;
+  std::optional<kube::Informer<sample::NeedsByWorkload>> reports_;
   net::Timer timer_;
   net::Lifetime lifetime_;
 };

@@ -67,8 +67,8 @@ TEST_F(Processes, ANewSubgroupDoesNotMakeACgroupYounger) {
   const auto born = std::chrono::file_clock::from_sys(kNoon);
   std::filesystem::last_write_time(root.path() + "/c/memory.stat", born);
   root.make("/c/job");
-  EXPECT_EQ(read_birth(v2, "/c"), kNoon);
-  EXPECT_FALSE(read_birth(v2, "/gone"));
+  EXPECT_EQ(read_creation_time(v2, "/c"), kNoon);
+  EXPECT_FALSE(read_creation_time(v2, "/gone"));
 }
 
 }  // namespace

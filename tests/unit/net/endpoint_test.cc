@@ -14,7 +14,7 @@ class Probing : public Loopback {
       return protocol::fetch_endpoint(client, plan, std::move(body), std::move(done));
     };
     poller.emplace(probes::Plan{url_of(port) + "/cost", 5s, timeout, {probes::Expression::parse("cost").value()}}, 0,
-                   probes::Poller::Surroundings{
+                   probes::Poller::Dependencies{
                        .fetch = fetch, .now = Clock::now, .done = [this](const probes::Poll& got) { poll = got; }});
     poller->poll_now();
   }

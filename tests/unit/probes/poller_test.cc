@@ -57,7 +57,7 @@ class Polling : public testing::Test {
       return handle;
     };
     poller.emplace(std::move(made), 12345,
-                   Poller::Surroundings{.fetch = fetch,
+                   Poller::Dependencies{.fetch = fetch,
                                         .cgroup = [](const Reading& /*reading*/) { return 250; },
                                         .now = [this] { return now; },
                                         .done = [this](const Poll& poll) { polls.push_back(poll); },

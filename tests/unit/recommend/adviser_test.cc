@@ -16,13 +16,13 @@ class Advising : public testing::Test {
   }
 
   void report(const std::string& node, const sample::Workload& workload, int64_t mib) {
-    sample::Ledger ledger = sample::new_ledger(node);
-    ledger.add(workload, sample::sample_of(100, mib, 1h), kNoon);
-    reports.put(node, ledger.report({}, kNoon));
+    sample::UsageAccumulator accumulator = sample::new_accumulator(node);
+    accumulator.add(workload, sample::sample_of(100, mib, 1h), kNoon);
+    reports.put(node, accumulator.report({}, kNoon));
   }
   std::optional<VpaStatus> advise() {
     const auto owns = [](const Owner& /*owner*/) { return false; };
-    return adviser.advise(history, {pods, owns, reports.in_namespace("shop"), api_is_resting, kNoon, kStart}).write;
+    return adviser.advise(history, {pods, owns, reports.in_namespace("shop"), api_is_backing_off, kNoon, kStart}).write;
   }
   static Bytes memory_in(const std::optional<VpaStatus>& status) {
     return status.value().containers.at("app").memory.value().target;
@@ -35,7 +35,7 @@ class Advising : public testing::Test {
   std::vector<const model::Pod*> pods{&pod};
   Reports reports;
   History history;
-  bool api_is_resting = false;
+  bool api_is_backing_off = false;
 };
 
 TEST_F(Advising, OnlyTheTargetsOwnersCountAlsoAfterTheirPodsHaveGone) {
@@ -54,9 +54,9 @@ TEST_F(Advising, OnlyTheTargetsOwnersCountAlsoAfterTheirPodsHaveGone) {
 
 TEST_F(Advising, OneWriteIsInFlightAFailedOneIsRepeatedAndAStoredOneIsNot) {
   report("one", sample::kWeb, 100);
-  api_is_resting = true;
+  api_is_backing_off = true;
   EXPECT_FALSE(advise());
-  api_is_resting = false;
+  api_is_backing_off = false;
   EXPECT_TRUE(advise());
   EXPECT_FALSE(advise());
   adviser.written(std::nullopt);

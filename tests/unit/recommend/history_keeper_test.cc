@@ -13,7 +13,7 @@ class KeepingAHistory : public testing::Test {
  protected:
   static constexpr auto kInterval = 10min;
 
-  void use(Duration time) { ledger.add(sample::kWeb, sample::sample_of(100, 50, time), kNoon); }
+  void use(Duration time) { accumulator.add(sample::kWeb, sample::sample_of(100, 50, time), kNoon); }
   void put(std::string fresh) {
     text = std::move(fresh);
     version = std::to_string(++versions);
@@ -23,7 +23,7 @@ class KeepingAHistory : public testing::Test {
     now += after;
     if (keeper.begin_read(now)) read();
     if (keeper.history() == nullptr) return;
-    for (const auto& entry : ledger.report({}, kNoon).workloads) keeper.history()->merge("epoch", entry, kNoon);
+    for (const auto& entry : accumulator.report({}, kNoon).workloads) keeper.history()->merge("epoch", entry, kNoon);
     if (keeper.write_is_due(advice_changed, now)) write(kube::encode_history(*keeper.history()));
   }
   void read() {
@@ -44,7 +44,7 @@ class KeepingAHistory : public testing::Test {
   }
 
   HistoryKeeper keeper{kInterval};
-  sample::Ledger ledger = sample::new_ledger();
+  sample::UsageAccumulator accumulator = sample::new_accumulator();
   std::string text, version;
   bool replies_lost = false;
   int versions = 0, reads = 0, warnings = 0;
@@ -72,7 +72,7 @@ TEST_F(KeepingAHistory, ACorruptOneIsLeftAloneAndOnceItIsDeletedWhatWasGatheredI
   EXPECT_EQ(warnings, 1);
   EXPECT_EQ(reads, 10);
 
-  ledger = sample::new_ledger();  // only the hub's memory has those 60 s now
+  accumulator = sample::new_accumulator();  // only the hub's memory has those 60 s now
   remove();
   pass(1min);
   EXPECT_EQ(stored_seconds(), 60);

@@ -15,14 +15,14 @@ void merge_into(History& history, const sample::Report& report, WallTime now) {
 }
 
 RC_GTEST_PROP(History, MissedAndRepeatedVersionsAndRestartsLoseAndDoubleNothing, ()) {
-  sample::Ledger ledger = new_ledger();
+  sample::UsageAccumulator accumulator = new_accumulator();
   History history;
   std::vector<sample::Report> versions;
   WallTime now = kNoon;
   const int64_t count = pick(1, 6);
   for (int64_t i = 0; i < count; ++i) {
-    ledger.add(kWeb, sample_of(pick_from({0.0, 20.0, 90.0}), 50, 5min), now += 5min);
-    versions.push_back(ledger.report({}, now));
+    accumulator.add(kWeb, sample_of(pick_from({0.0, 20.0, 90.0}), 50, 5min), now += 5min);
+    versions.push_back(accumulator.report({}, now));
     for (int64_t read = pick(0, 2); read > 0; --read) merge_into(history, versions[pick(0, i)], now);
     history.expire(now);
     if (pick(0, 3) == 3) history = kube::decode_history(kube::encode_history(history)).value();
@@ -34,22 +34,22 @@ RC_GTEST_PROP(History, MissedAndRepeatedVersionsAndRestartsLoseAndDoubleNothing,
 TEST(History, EachNodeAndEachEpochCountsOnItsOwn) {
   History history;
   for (const char* epoch : {"one", "two", "one"}) {
-    sample::Ledger ledger = new_ledger(epoch);
-    ledger.add(kWeb, sample_of(100, 50, 60s), kNoon);
-    merge_into(history, stored_report(ledger, kNoon), kNoon);
+    sample::UsageAccumulator accumulator = new_accumulator(epoch);
+    accumulator.add(kWeb, sample_of(100, 50, 60s), kNoon);
+    merge_into(history, stored_report(accumulator, kNoon), kNoon);
   }
   EXPECT_EQ(history.containers().at("app").seconds, 120);
 }
 
 TEST(History, ANodeThatComesBackAfterItWasForgottenIsNotCountedAgain) {
-  sample::Ledger ledger = new_ledger();
+  sample::UsageAccumulator accumulator = new_accumulator();
   History history;
-  ledger.add(kWeb, sample_of(100, 50, 60s), kNoon);
-  merge_into(history, stored_report(ledger, kNoon), kNoon);
+  accumulator.add(kWeb, sample_of(100, 50, 60s), kNoon);
+  merge_into(history, stored_report(accumulator, kNoon), kNoon);
   history.expire(kNoon + 24h);
   for (int i = 0; i < 2; ++i) {
-    ledger.add(kWeb, sample_of(100, 50, 10s), kNoon + 24h);
-    merge_into(history, stored_report(ledger, kNoon + 24h), kNoon + 24h);
+    accumulator.add(kWeb, sample_of(100, 50, 10s), kNoon + 24h);
+    merge_into(history, stored_report(accumulator, kNoon + 24h), kNoon + 24h);
   }
   EXPECT_GE(history.containers().at("app").seconds, 70);
   EXPECT_LE(history.containers().at("app").seconds, 80);
@@ -76,26 +76,26 @@ class Recommending : public testing::Test {
   void use(std::chrono::seconds time, double millicores, int64_t mib) {
     for (const WallTime end = now + time; now < end;) {
       const auto span = std::min<std::chrono::seconds>(end - now, 30min);
-      ledger.add(kWeb, sample_of(millicores, mib, span), now += span);
+      accumulator.add(kWeb, sample_of(millicores, mib, span), now += span);
       report();
     }
   }
   void kill(int64_t limit_mib, int64_t used_mib) {
-    ledger.add(kWeb, sample::Kill{.time = now, .limit = limit_mib * kMiB, .used = used_mib * kMiB}, now);
+    accumulator.add(kWeb, sample::Kill{.time = now, .limit = limit_mib * kMiB, .used = used_mib * kMiB}, now);
     report();
   }
   void report() {
-    merge_into(history, ledger.report({}, now), now);
-    ledger.stored(now);
+    merge_into(history, accumulator.report({}, now), now);
+    accumulator.stored(now);
     history.expire(now);
   }
-  Recommendation advised() const { return recommend(history.containers().at("app"), circumstances, now); }
+  Recommendation advised() const { return recommend(history.containers().at("app"), inputs, now); }
   Advice<Bytes> memory() const { return advised().advice.memory.value(); }
   Advice<Millicores> cpu() const { return advised().advice.cpu.value(); }
 
-  sample::Ledger ledger = new_ledger();
+  sample::UsageAccumulator accumulator = new_accumulator();
   History history;
-  Circumstances circumstances;
+  RecommendationInputs inputs;
   WallTime now = kNoon;
 };
 
@@ -140,7 +140,7 @@ TEST_F(Recommending, AKillAtStartGivesAdviceWithoutAnySample) {
 }
 
 TEST_F(Recommending, TheBumpStartsFromTheLimitThatKilled) {
-  circumstances.request_share = 0.25;
+  inputs.request_share = 0.25;
   use(1h, 100, 50);
   kill(1000, 1000);
   EXPECT_GE(memory().target * 4, 1200 * kMiB) << "the limit that results";
@@ -163,16 +163,16 @@ TEST_F(Recommending, RepeatedKillsAtOneSizeDoNotFeedOnThemselves) {
 }
 
 TEST_F(Recommending, AKillDoesNotFeedOnItselfWhereOnlyRequestsAreSet) {
-  circumstances.policy.requests_only = true;
-  circumstances.request_share = 0.25;
+  inputs.policy.requests_only = true;
+  inputs.request_share = 0.25;
   kill(1000, 1000);
   const Bytes first = memory().target;
-  circumstances.request_share = std::min(1.0, ratio(first, 1000 * kMiB));
+  inputs.request_share = std::min(1.0, ratio(first, 1000 * kMiB));
   EXPECT_EQ(memory().target, first);
 }
 
 TEST_F(Recommending, ALeakThatFillsWhateverItIsGivenStopsAtTheCap) {
-  circumstances.floor_cap = 4;
+  inputs.floor_cap = 4;
   int64_t limit = 100;
   for (int i = 0; i < 100; ++i) {
     use(1h, 100, limit);
@@ -197,7 +197,7 @@ TEST_F(Recommending, ABurstToFortyTimesTheUsualUseIsNoLeak) {
 }
 
 TEST_F(Recommending, OneKillStaysWithinTheCapThoughTheLimitIsManyTimesTheRequest) {
-  circumstances.request_share = 1.0 / 16;
+  inputs.request_share = 1.0 / 16;
   use(1h, 100, 1000);
   kill(1000, 1000);
   EXPECT_LE(memory().target * 16, 8000 * kMiB);
@@ -252,7 +252,7 @@ TEST_F(Recommending, PageCacheIsNotCounted) {
   for (int64_t i = 0; i < 20; ++i) {
     const cgroups::Bytes current = (100 + 200 * i) << 20;
     const cgroups::Usage usage{.current = current, .working_set = current, .need = 100 << 20, .peak = current};
-    if (const auto sample = window.observe(usage, kStart + i * 1s)) ledger.add(kWeb, *sample, now += 1s);
+    if (const auto sample = window.observe(usage, kStart + i * 1s)) accumulator.add(kWeb, *sample, now += 1s);
   }
   report();
   EXPECT_LT(memory().target, 150 * kMiB);
@@ -260,19 +260,19 @@ TEST_F(Recommending, PageCacheIsNotCounted) {
 
 TEST_F(Recommending, ThePolicyClampsAllButTheUncappedTargetAndPicksTheResources) {
   use(1h, 500, 1000);
-  circumstances.policy = {.least = {.cpu = Millicores(2000)}, .most = {.memory = 256 * kMiB}};
+  inputs.policy = {.least = {.cpu = Millicores(2000)}, .most = {.memory = 256 * kMiB}};
   EXPECT_TRUE(cpu().lower == Millicores(2000) && cpu().target == Millicores(2000) && cpu().uncapped < Millicores(600));
   EXPECT_TRUE(memory().upper == 256 * kMiB && memory().target == 256 * kMiB && memory().uncapped > 1000 * kMiB);
-  circumstances.policy.controlled.cpu = false;
+  inputs.policy.controlled.cpu = false;
   EXPECT_TRUE(advised().advice.memory && !advised().advice.cpu);
-  circumstances.policy.off = true;
+  inputs.policy.off = true;
   EXPECT_FALSE(advised().advice.memory);
 }
 
 TEST_F(Recommending, OnlyAMaterialChangeIsWorthAWrite) {
   use(48h, 500, 1000);
   kill(1024, 1024);
-  circumstances.policy.most.memory = 1100 * kMiB;
+  inputs.policy.most.memory = 1100 * kMiB;
   const std::optional published_cpu = cpu();
   const std::optional published_memory = memory();
   use(1h, 505, 1005);

@@ -10,10 +10,10 @@ namespace {
 using sample::sample_of;
 
 ContainerHistory history_of(const std::vector<sample::Sample>& samples) {
-  sample::Ledger ledger = sample::new_ledger();
-  for (const sample::Sample& sample : samples) ledger.add(sample::kWeb, sample, kNoon);
+  sample::UsageAccumulator accumulator = sample::new_accumulator();
+  for (const sample::Sample& sample : samples) accumulator.add(sample::kWeb, sample, kNoon);
   History history;
-  history.merge("epoch", ledger.report({}, kNoon).workloads.at(0), kNoon);
+  history.merge("epoch", accumulator.report({}, kNoon).workloads.at(0), kNoon);
   return history.containers().at("app");
 }
 
@@ -28,7 +28,7 @@ TEST(Suggestion, InItsFirstMinutesAnIdleProgramWithABusyStartKeepsItsSizes) {
   }
 }
 
-TEST(Suggestion, RestsOnYesterdaysPeaks) {
+TEST(Suggestion, IsBasedOnYesterdaysPeaks) {
   const sample::DailyUsage days{kNoon - 30h, {{sample::day_of(kNoon) - 1, {86400, Millicores(400), 300 * kMiB}}}};
   const Suggestion suggestion =
       suggest(with_days(history_of({sample_of(2, 25, 1h)}), {days}, kNoon), kSizes, kDay, kNoon);

@@ -22,17 +22,17 @@ class BesideVpa : public testing::Test {
   void run(std::chrono::minutes time, double millicores, int64_t mib) {
     for (const WallTime end = now + time; now < end; update()) {
       const auto span = std::min<std::chrono::seconds>(end - now, 20min);
-      ledger.add(sample::kWeb, sample::sample_of(millicores, mib, span), now += span,
-                 {sizes().cpu.request, sizes().memory.request});
+      accumulator.add(sample::kWeb, sample::sample_of(millicores, mib, span), now += span,
+                      {sizes().cpu.request, sizes().memory.request});
       advise();
     }
   }
   void kill() {
     const Bytes limit = sizes().memory.limit;
-    ledger.add(sample::kWeb, sample::Kill{.time = now, .limit = limit, .used = limit}, now);
+    accumulator.add(sample::kWeb, sample::Kill{.time = now, .limit = limit, .used = limit}, now);
   }
   void advise() {
-    reports.put("node", sample::stored_report(ledger, now));
+    reports.put("node", sample::stored_report(accumulator, now));
     const auto owns = [](const Owner& /*owner*/) { return true; };
     const auto decision =
         adviser.advise(history, {pods, owns, reports.in_namespace("shop"), false, now, kStart, resized});
@@ -71,7 +71,7 @@ class BesideVpa : public testing::Test {
   model::Pod pod = running_pod();
   std::vector<const model::Pod*> pods{&pod};
   Adviser::Resized resized;
-  sample::Ledger ledger = sample::new_ledger();
+  sample::UsageAccumulator accumulator = sample::new_accumulator();
   Reports reports;
   History history;
   std::vector<model::Event> events;

@@ -31,7 +31,7 @@ class ResizingAPod : public testing::Test {
   PodResizer::Decision decide(Duration after = {}) {
     now += after;
     const auto known = [this](const std::string& /*container*/) { return known_need; };
-    return resizer.decide({pod, settings, &autoscalers, pod_limit, api_is_resting, now, wall(), known,
+    return resizer.decide({pod, settings, &autoscalers, pod_limit, api_is_backing_off, now, wall(), known,
                            ceilings ? &*ceilings : nullptr, requested_by_others},
                           budget);
   }
@@ -51,14 +51,14 @@ class ResizingAPod : public testing::Test {
   std::optional<Bytes> pod_limit;
   std::optional<model::Ceilings> ceilings;
   Bytes known_need, requested_by_others;
-  bool api_is_resting = false;
+  bool api_is_backing_off = false;
   Instant now = kStart;
   ResizeBudget budget{{2s, 20}, now};
   PodResizer resizer{{}, {}};
 };
 
-TEST_F(ResizingAPod, AKillRaisesTheLimitOnceAndEvenWhileTheApiRests) {
-  api_is_resting = true;
+TEST_F(ResizingAPod, AKillRaisesTheLimitOnceAndEvenWhileTheApiBacksOff) {
+  api_is_backing_off = true;
   EXPECT_TRUE(kill());
   const auto plan = decide().send;
   ASSERT_TRUE(plan);
@@ -90,11 +90,11 @@ TEST_F(ResizingAPod, AtACeilingItSaysSoAndTriesAgainWithinMinutes) {
   read(60 * kMiB);
   decide();
   resizer.refused(pod, forbidden(), now);
-  for (const Duration rest : {15s, 30s, 60s, 120s, 240s, 240s}) {
+  for (const Duration pause : {15s, 30s, 60s, 120s, 240s, 240s}) {
     ceilings = {.quotas = {{"team", {}, Bytes{}}}};
     EXPECT_THAT(decide().events.at(0).message, Says("more than ResourceQuota team allows"));
     ceilings.reset();
-    EXPECT_FALSE(decide(rest - 1s).look_up_ceilings);
+    EXPECT_FALSE(decide(pause - 1s).look_up_ceilings);
     EXPECT_THAT(resizer.obstacles().at(0), Says("ResourceQuota team"));
     EXPECT_TRUE(decide(1s).look_up_ceilings);
   }
@@ -151,10 +151,10 @@ TEST_F(ResizingAPod, AGuaranteedRaiseThatTheNodeHasNoRoomForTakesWhatRoomThereIs
 }
 
 TEST_F(ResizingAPod, AYoungPodIsRaisedToWhatItsPredecessorsNeededOnceTheKubeletHasAdmittedIt) {
-  resizer.told({{"app", 300 * kMiB}});
+  resizer.set_hub_needs({{"app", 300 * kMiB}});
   EXPECT_FALSE(decide().send);
   pod.started = wall();
-  EXPECT_EQ(accept(decide().send.value()).motives, std::vector{Motive::learnt});
+  EXPECT_EQ(accept(decide().send.value()).reasons, std::vector{ResizeReason::learnt});
   EXPECT_EQ(app().sizes.memory, (model::Size<Bytes>{32 * kMiB, 390 * kMiB}));
   for (const int mib : {1, 1, 100, 200, 300, 300}) {
     read(mib * kMiB);
@@ -162,7 +162,7 @@ TEST_F(ResizingAPod, AYoungPodIsRaisedToWhatItsPredecessorsNeededOnceTheKubeletH
   }
 }
 
-TEST_F(ResizingAPod, ALessonRaisesNeitherAnOldPodNorOneThatItFitsNorPastTheBound) {
+TEST_F(ResizingAPod, ALearntNeedRaisesNeitherAnOldPodNorOneThatItFitsNorPastTheBound) {
   pod.started = wall() - 11min;
   known_need = 5000 * kMiB;
   EXPECT_FALSE(decide().send);
@@ -185,7 +185,7 @@ TEST_F(ResizingAPod, UnderAnotherRecommendersVpaThatSetsLimitsItRefusesAndNamesT
   EXPECT_TRUE(decide().send);
 }
 
-TEST_F(ResizingAPod, ANudgeThatTheKubeletRefusedDoesNotKeepTheRequestFromFollowingUse) {
+TEST_F(ResizingAPod, ACgroupRefreshThatTheKubeletRefusedDoesNotKeepTheRequestFromFollowingUse) {
   restart({.settle = 10s});
   app().applied = {.memory = {32 * kMiB, 1024 * kMiB}};
   app().sizes = {.memory = {32 * kMiB, 1023 * kMiB}};
@@ -209,8 +209,8 @@ TEST_F(ResizingAPod, ADryRunAndAClusterWithResizingOffSendNothing) {
   kill();
   restart({.dry_run = true});
   const auto rehearsed = decide();
-  EXPECT_TRUE(rehearsed.rehearse && !rehearsed.send);
-  EXPECT_FALSE(decide(1min).rehearse);
+  EXPECT_TRUE(rehearsed.dry_run_plan && !rehearsed.send);
+  EXPECT_FALSE(decide(1min).dry_run_plan);
   restart({.enabled = false});
   const auto blocked = decide();
   EXPECT_FALSE(blocked.send);
@@ -220,22 +220,22 @@ TEST_F(ResizingAPod, ADryRunAndAClusterWithResizingOffSendNothing) {
 TEST_F(ResizingAPod, AWaitForTheBudgetCountsOnce) {
   while (budget.take(true, now)) continue;
   kill();
-  EXPECT_TRUE(decide().newly_held);
-  EXPECT_FALSE(decide(1s).newly_held);
+  EXPECT_TRUE(decide().newly_throttled);
+  EXPECT_FALSE(decide(1s).newly_throttled);
   EXPECT_TRUE(decide(1s).send);
 }
 
-TEST_F(ResizingAPod, AStalePodCgroupIsNudgedAtEachStartButNotForEver) {
+TEST_F(ResizingAPod, AStalePodCgroupIsRefreshedAtEachStartButNotForEver) {
   kill();
   accept(decide().send.value());
   pod_limit = 64 * kMiB;
-  int nudges = 0;
+  int refreshes = 0;
   for (int start = 0; start < 20; ++start) {
     EXPECT_FALSE(decide(10s).send);
     resizer.container_started();
-    if (const auto plan = decide().send) nudges += accept(*plan).motives.at(0) == Motive::stale_cgroup ? 1 : 0;
+    if (const auto plan = decide().send) refreshes += accept(*plan).reasons.at(0) == ResizeReason::stale_cgroup ? 1 : 0;
   }
-  EXPECT_EQ(nudges, 8);
+  EXPECT_EQ(refreshes, 8);
 }
 
 RC_GTEST_FIXTURE_PROP(ResizingAPod, LostRepliesALateWatchAndRestartsRaiseTheLimitOnceForOneKill, ()) {

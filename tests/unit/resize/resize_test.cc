@@ -37,21 +37,21 @@ struct ResizedPod {
     const Millicores wanted(wanted_millicores);
     const bool throttled = cpu().limit > 0 && wanted > cpu().limit;
     now += span;
-    gauges["app"].glance(
+    monitors["app"].check_memory(
         {.current = current, .working_set = current, .need = need.count(), .limit = memory().limit.count()}, now);
-    gauges["app"].add({.span = span,
-                       .millicores = to_double(throttled ? cpu().limit : wanted),
-                       .periods = span / 100ms,
-                       .throttled_periods = throttled ? span / 100ms : 0,
-                       .cpu_stall = crowded ? span / 2 : 0s,
-                       .peak_need = need},
-                      kSettle, now);
+    monitors["app"].add({.span = span,
+                         .millicores = to_double(throttled ? cpu().limit : wanted),
+                         .periods = span / 100ms,
+                         .throttled_periods = throttled ? span / 100ms : 0,
+                         .cpu_stall = crowded ? span / 2 : 0s,
+                         .peak_need = need},
+                        kSettle, now);
   }
 
   ResizePlan plan() {
     return plan_resize({.pod = pod,
                         .settings = settings,
-                        .gauges = gauges,
+                        .monitors = monitors,
                         .killed = killed,
                         .autoscalers = autoscalers ? &*autoscalers : nullptr,
                         .pod_cgroup_is_stale = stale,
@@ -63,8 +63,8 @@ struct ResizedPod {
     const ResizePlan made = plan();
     obstacles = join(made.obstacles, "; ");
     for (const Change& change : made.changes) {
-      const bool was_short = change.motive != Motive::give_back && change.motive != Motive::lasting_use;
-      gauges["app"].resized(change.resource(), was_short, now);
+      const bool was_short = change.reason != ResizeReason::give_back && change.reason != ResizeReason::lasting_use;
+      monitors["app"].resized(change.resource(), was_short, now);
       changes.push_back(change);
     }
     app().applied = app().sizes = made.sizes(pod).at("app");
@@ -77,7 +77,7 @@ struct ResizedPod {
   static constexpr auto kSettle = 1min;
   model::Pod pod = running_pod();
   settings::Settings settings;
-  std::map<std::string, Gauge> gauges;
+  std::map<std::string, ContainerMonitor> monitors;
   std::map<std::string, Bytes> killed;
   std::optional<model::Autoscalers> autoscalers{std::in_place};
   Bytes cache;
@@ -118,9 +118,9 @@ TEST(Rescue, AFastRampIsLeftAloneAsAContainerStartsAndNotOnceItHasLevelledOff) {
 TEST(Rescue, AContainerNearItsLimitIsWatchedClosely) {
   ResizedPod pod(milli(100, 0), mib(32, 100));
   pod.run(20s, 5);
-  EXPECT_FALSE(pod.gauges["app"].is_near_limit());
+  EXPECT_FALSE(pod.monitors["app"].is_near_limit());
   pod.run(20s, 60);
-  EXPECT_TRUE(pod.gauges["app"].is_near_limit());
+  EXPECT_TRUE(pod.monitors["app"].is_near_limit());
 }
 
 TEST(Rescue, PageCacheAloneGrowsNothing) {
@@ -156,7 +156,7 @@ TEST(Rescue, AnOomLoopEndsByItselfAndEachKillRaisesOnce) {
   EXPECT_EQ(pod.changes.size(), kills);
 }
 
-TEST(Rescue, AStalePodCgroupIsNudgedByOneMiBWithinTheBoundsAndWithNoLowerLimit) {
+TEST(Rescue, AStalePodCgroupIsRefreshedByOneMiBWithinTheBoundsAndWithNoLowerLimit) {
   for (const int64_t limit : {256, 512}) {
     ResizedPod pod(milli(100, 0), mib(32, limit));
     pod.stale = true;
@@ -307,16 +307,17 @@ TEST(GivingBack, NeverReturnsToACpuLimitThatStarvedABurstyContainer) {
   for (int i = 0; i < 360; ++i) {
     // Three periods in ten want half a core.
     const int64_t limit = pod.cpu().limit.count();
-    pod.gauges["app"].glance({}, pod.now += 10s);
-    pod.gauges["app"].add({.span = 10s,
-                           .millicores = 0.3 * static_cast<double>(std::min<int64_t>(500, limit)),
-                           .periods = 30,
-                           .throttled_periods = limit < 500 ? 30 : 0},
-                          ResizedPod::kSettle, pod.now);
+    pod.monitors["app"].check_memory({}, pod.now += 10s);
+    pod.monitors["app"].add({.span = 10s,
+                             .millicores = 0.3 * static_cast<double>(std::min<int64_t>(500, limit)),
+                             .periods = 30,
+                             .throttled_periods = limit < 500 ? 30 : 0},
+                            ResizedPod::kSettle, pod.now);
     pod.act();
   }
-  EXPECT_LE(std::count_if(pod.changes.begin(), pod.changes.end(), [](auto& c) { return c.motive == Motive::starved; }),
-            2);
+  EXPECT_LE(
+      std::count_if(pod.changes.begin(), pod.changes.end(), [](auto& c) { return c.reason == ResizeReason::starved; }),
+      2);
 }
 
 ResizedPod any_resized_pod() {
@@ -349,7 +350,7 @@ RC_GTEST_PROP(Resize, WhateverHappensTheQosClassAndTheBoundsHold, ()) {
       RC_ASSERT(qos_of(pod.app().sizes) == pod.pod.qos);
     }
   }
-  const auto check = [&]<typename Amount>(const Step<Amount>& step, Motive motive) {
+  const auto check = [&]<typename Amount>(const Step<Amount>& step, ResizeReason reason) {
     const auto bounded = [](const Size<Amount>& size) { return size.limit > 0 ? size.limit : size.request; };
     const settings::Bounds<Amount> bounds = pod.bounds()[step.kResource].value();
     RC_ASSERT(step.to != step.from);
@@ -357,11 +358,11 @@ RC_GTEST_PROP(Resize, WhateverHappensTheQosClassAndTheBoundsHold, ()) {
     RC_ASSERT(step.to.request <= bounded(step.to));
     RC_ASSERT(!pod.pod.critical || step.to.request <= step.from.request);
     RC_ASSERT(bounded(step.to) <= std::max(bounds.upper, bounded(step.from)));
-    if (motive == Motive::stale_cgroup) return;
+    if (reason == ResizeReason::stale_cgroup) return;
     RC_ASSERT(bounded(step.to) >= std::min(bounds.lower.value_or(Amount::max()), bounded(step.from)));
   };
   for (const Change& change : pod.changes)
-    std::visit([&](const auto& step) { check(step, change.motive); }, change.step);
+    std::visit([&](const auto& step) { check(step, change.reason); }, change.step);
 }
 
 RC_GTEST_PROP(Resize, UnderSteadyUseNothingOscillates, ()) {

@@ -13,7 +13,9 @@ class CountedConnections : public testing::Test {
     connections.scanned({{8080, 4}}, false, kStart);
   }
   void change_to(int64_t total) { connections.observe({.established = total, .opened = ++opened}, is_probed); }
-  bool wants_scan(Duration rest, Duration since) const { return connections.wants_scan({8080}, rest, kStart + since); }
+  bool wants_scan(Duration interval, Duration since) const {
+    return connections.wants_scan({8080}, interval, kStart + since);
+  }
 
   Connections connections;
   int64_t opened = 0;
@@ -73,9 +75,9 @@ TEST_F(CountedConnections, AScanThatWasCutShortErrsTowardsBusy) {
 }
 
 TEST(ScanRest, AFewPodsAreScannedAtEveryPollAndManyWithinFiveMinutes) {
-  EXPECT_LT(rest_between_scans(10 * 2ms), 5s);
-  EXPECT_EQ(rest_between_scans(300ms), 1min);
-  EXPECT_EQ(rest_between_scans(10s), 5min);
+  EXPECT_LT(scan_interval(10 * 2ms), 5s);
+  EXPECT_EQ(scan_interval(300ms), 1min);
+  EXPECT_EQ(scan_interval(10s), 5min);
 }
 
 }  // namespace

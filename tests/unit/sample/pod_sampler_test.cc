@@ -77,7 +77,7 @@ TEST_F(SamplingAPod, TheSandboxIsReadOnlyUntilNobodyWillNameIt) {
 
 TEST_F(SamplingAPod, AContainerThatCameAndWentBetweenTwoSamplesKeepsItsPeak) {
   appear("a");
-  sampler.read(*sampler.find("a"), usage, {}, PodSampler::Purpose::glance, moment());
+  sampler.read(*sampler.find("a"), usage, {}, PodSampler::Purpose::check_memory, moment());
   sampler.removed("a", now);
   run(5s);
   const auto waited = status_shows("a");

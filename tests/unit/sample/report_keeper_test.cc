@@ -17,7 +17,7 @@ class KeepingAReport : public testing::Test {
 
   void restart(ReportKeeper::Rules rules = {}) {
     rules.jitter = no_jitter;
-    keeper.emplace(rules, new_ledger("epoch-" + std::to_string(++starts)));
+    keeper.emplace(rules, new_accumulator("epoch-" + std::to_string(++starts)));
     follow(keeper->start());
   }
   void kill(const std::string& id) { keeper->add(kWeb, Kill{.time = wall(), .pod = "web", .id = id}, wall()); }
@@ -132,7 +132,7 @@ RC_GTEST_FIXTURE_PROP(KeepingAReport, OutagesLostRepliesAndRestartsLoseAndDouble
   RC_ASSERT(stored.workloads.at(0).kills.size() == ids.size());
 }
 
-TEST_F(KeepingAReport, ALessonFromAShortageGoesOutAtOnceAndOutlivesARestart) {
+TEST_F(KeepingAReport, ALearntNeedFromAShortageGoesOutAtOnceAndOutlivesARestart) {
   using Need = ReportKeeper::Need;
   run(20s);
   const int before = writes;
@@ -145,7 +145,7 @@ TEST_F(KeepingAReport, ALessonFromAShortageGoesOutAtOnceAndOutlivesARestart) {
     run(40s);
     EXPECT_EQ(writes, before + 1);
   }
-  EXPECT_EQ(stored.lessons.size(), 1U);
+  EXPECT_EQ(stored.learnt_needs.size(), 1U);
   restart();
   run(1s);
   EXPECT_EQ(keeper->need_of(kWeb), 300 * kMiB);
@@ -163,7 +163,7 @@ TEST_F(KeepingAReport, WithTheLongestNamesAndAllItsDaysAReportStillFits) {
     }
   }
   const Report report = keeper->write({}, wall() + 7 * kDay, now).report;
-  EXPECT_FALSE(report.workloads.empty() || report.daily.empty() || report.lessons.empty());
+  EXPECT_FALSE(report.workloads.empty() || report.daily.empty() || report.learnt_needs.empty());
   EXPECT_LT(kube::encode_report(report).size(), kMaxReportBytes + 1024);
 }
 

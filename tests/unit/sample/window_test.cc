@@ -40,7 +40,7 @@ TEST(Window, ACounterThatRunsBackwardsOrAMomentsSpanGivesAGapAndNoSpike) {
 
 TEST(Window, TheFirstMomentsOfANewCgroupCount) {
   Window window;
-  window.begin_at_birth(kStart);
+  window.begin_at_creation(kStart);
   const Sample sample = window.observe({.cpu = 250ms, .peak = raw_mib(50)}, kStart + 500ms).value();
   EXPECT_EQ(sample.millicores, 500);
   EXPECT_EQ(sample.peak_need, 50 * kMiB);
@@ -56,10 +56,10 @@ TEST(Window, NeitherPageCacheNorAnOldPeakIsTakenForNeed) {
   EXPECT_EQ(peak_mib_between(memory_of(50, 0, 900), memory_of(50, 0, 900)), 50);
 }
 
-TEST(Window, AGlanceBetweenSamplesAddsToThePeak) {
+TEST(Window, AMemoryCheckBetweenSamplesAddsToThePeak) {
   Window window;
   window.observe(memory_of(50, 0, 900), kStart);
-  window.glance(memory_of(200, 0, 900));
+  window.check_memory(memory_of(200, 0, 900));
   EXPECT_EQ(window.observe(memory_of(50, 0, 900), kStart + 1s).value().peak_need, 200 * kMiB);
 }
 

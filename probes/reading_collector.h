@@ -26,10 +26,10 @@ void for_each_reading(ReadingSet readings, Visit visit) {
   for (; readings != 0; readings &= readings - 1) visit(static_cast<size_t>(std::countr_zero(readings)));
 }
 
-class Harvest {
+class ReadingCollector {
  public:
   // `wanted` must outlive the harvest.
-  explicit Harvest(std::span<const Reading> wanted);
+  explicit ReadingCollector(std::span<const Reading> wanted);
 
   std::span<const Reading> wanted() const { return wanted_; }
   Tally& tally(size_t reading) { return tallies_[reading]; }
@@ -43,8 +43,8 @@ class Harvest {
   void applied(const Matcher& matcher, bool had_label);
 
   // The reading is not simply absent: the reply has something else in its place. `why` is a literal.
-  void mark_misfit(size_t reading, std::string_view why) { misfits_[reading] = why; }
-  std::string_view misfit(size_t reading) const { return misfits_.at(reading); }
+  void mark_mismatch(size_t reading, std::string_view why) { mismatches_[reading] = why; }
+  std::string_view mismatch(size_t reading) const { return mismatches_.at(reading); }
 
   void note(std::string text) { notes_.insert(std::move(text)); }
   // `holder` and `label` are the form's own words: "series" and "label", or "object" and "member".
@@ -57,7 +57,7 @@ class Harvest {
  private:
   std::span<const Reading> wanted_;
   std::vector<Tally> tallies_;
-  std::vector<std::string_view> misfits_;
+  std::vector<std::string_view> mismatches_;
   std::unordered_map<const Matcher*, bool> had_label_;
   std::set<std::string> notes_;
   size_t steps_ = 0;

@@ -1,4 +1,4 @@
-#include "agent/resize/gauge.h"
+#include "agent/resize/container_monitor.h"
 
 #include <algorithm>
 
@@ -43,7 +43,7 @@ constexpr auto kWarmUp = 2min;
 
 bool calls_for_more(Bytes need, Bytes limit) { return need >= scaled(limit, kDangerShare); }
 
-void Gauge::glance(const cgroups::Usage& usage, Instant now) {
+void ContainerMonitor::check_memory(const cgroups::Usage& usage, Instant now) {
   if (!latest_) {
     began_ = now;
     is_starting_ = true;
@@ -57,13 +57,13 @@ void Gauge::glance(const cgroups::Usage& usage, Instant now) {
   is_starting_ = now - began_ < kStartUp && grown > kLevelShare * static_cast<double>(usage.need);
 }
 
-void Gauge::stop() {
+void ContainerMonitor::stop() {
   latest_.reset();
   needs_.clear();
   throttled_ = stalled_ = false;
 }
 
-double Gauge::growth(int spans_ago) const {
+double ContainerMonitor::growth(int spans_ago) const {
   if (needs_.size() < 2) return 0;
   // The last reading at or before that time, or else the first.
   const auto reading = [&](int spans) {
@@ -76,16 +76,16 @@ double Gauge::growth(int spans_ago) const {
   return std::max(0.0, to_double(after - before) / std::max(kLeastGrowthSeconds, to_seconds(end - start)));
 }
 
-Bytes Gauge::expected_need() const {
+Bytes ContainerMonitor::expected_need() const {
   return latest_ ? Bytes(latest_->need) + Bytes::truncated(growth() * kLookAheadSeconds) : Bytes{};
 }
 
-bool Gauge::is_near_limit() const {
+bool ContainerMonitor::is_near_limit() const {
   return latest_ && latest_->limit &&
          (expected_need() >= scaled(Bytes(*latest_->limit), kNearShare) || needs_.size() < 2);
 }
 
-bool Gauge::is_in_danger(Bytes limit, Bytes usual) const {
+bool ContainerMonitor::is_in_danger(Bytes limit, Bytes usual) const {
   if (!latest_) return false;
   const Bytes need(latest_->need);
   if (calls_for_more(need, limit)) return true;
@@ -96,7 +96,7 @@ bool Gauge::is_in_danger(Bytes limit, Bytes usual) const {
   return need + Bytes::truncated(steady * kStartUpLookAheadSeconds) >= limit;
 }
 
-void Gauge::add(const sample::Sample& sample, Duration settle, Instant now) {
+void ContainerMonitor::add(const sample::Sample& sample, Duration settle, Instant now) {
   const double seconds = to_seconds(sample.span);
   for (const Resource resource : {Resource::cpu, Resource::memory}) {
     const double amount = resource == Resource::cpu ? sample.millicores : to_double(sample.peak_need);
@@ -127,7 +127,7 @@ void Gauge::add(const sample::Sample& sample, Duration settle, Instant now) {
   recent_ = {};
 }
 
-void Gauge::resized(Resource resource, bool was_short, Instant now) {
+void ContainerMonitor::resized(Resource resource, bool was_short, Instant now) {
   tracks_[resource] = {.last_short = was_short ? now : tracks_[resource].last_short};
   if (resource != Resource::cpu) return;
   cpu_resized_ = now;
@@ -135,7 +135,7 @@ void Gauge::resized(Resource resource, bool was_short, Instant now) {
   throttled_ = stalled_ = false;
 }
 
-std::optional<Gauge::Lasting> Gauge::lasting(Resource resource) const {
+std::optional<ContainerMonitor::Lasting> ContainerMonitor::lasting(Resource resource) const {
   const Track& track = tracks_[resource];
   if (!track.whole) return std::nullopt;
   return Lasting{(track.whole->sum + track.current.sum) / (track.whole->seconds + track.current.seconds),

@@ -5,25 +5,25 @@
 
 namespace podcost::sample {
 
-class Lessons {
+class LearntNeeds {
  public:
   // When it is full, the workload that ran longest ago makes room.
-  explicit Lessons(size_t capacity) : capacity_(capacity) {}
+  explicit LearntNeeds(size_t capacity) : capacity_(capacity) {}
 
   // A need of 0 says only that the workload still runs. Both return whether anything changed.
   bool add(const Workload& workload, Bytes need, WallTime now);
-  bool merge(const LessonsByWorkload& others, WallTime now);
+  bool merge(const NeedsByWorkload& others, WallTime now);
   void expire(WallTime now);
 
   // The largest need in the eight days up to the latest that has one; 0 if there is none.
   Bytes need_of(const Workload& workload) const;
-  const LessonsByWorkload& all() const { return lessons_; }
+  const NeedsByWorkload& all() const { return learnt_needs_; }
 
  private:
-  bool merge(const Workload& workload, const Lesson& other, int64_t today);
+  bool merge(const Workload& workload, const NeedHistory& other, int64_t today);
 
   size_t capacity_;
-  LessonsByWorkload lessons_;
+  NeedsByWorkload learnt_needs_;
 };
 
 }  // namespace podcost::sample

@@ -1,10 +1,10 @@
-#include "agent/sample/journal.h"
+#include "agent/sample/pod_end_log.h"
 
 #include <algorithm>
 
 namespace podcost::sample {
 
-void Journal::add(model::PodEnd end) {
+void PodEndLog::add(model::PodEnd end) {
   if (std::any_of(ends_.begin(), ends_.end(), [&](const model::PodEnd& known) { return known.uid == end.uid; })) return;
   const auto later = std::find_if(ends_.begin(), ends_.end(), [&](const auto& known) { return known.time > end.time; });
   ends_.insert(later, std::move(end));
@@ -17,17 +17,17 @@ void Journal::add(model::PodEnd end) {
   }
 }
 
-void Journal::adopt(const Report& stored) {
+void PodEndLog::adopt(const Report& stored) {
   dropped_at_ = std::max(dropped_at_, stored.ends_dropped_at);
   for (const model::PodEnd& end : stored.ends) add(end);
 }
 
-void Journal::expire(WallTime now) {
+void PodEndLog::expire(WallTime now) {
   std::erase_if(ends_, [&](const model::PodEnd& end) { return now - end.time > kDay; });
   if (now - dropped_at_ > kDay) dropped_at_ = {};
 }
 
-size_t Journal::bytes() const {
+size_t PodEndLog::bytes() const {
   constexpr size_t kBytesOfKeysAndNumbers = 280;
   size_t sum = 0;
   for (const model::PodEnd& end : ends_) {

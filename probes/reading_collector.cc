@@ -1,19 +1,19 @@
-#include "probes/harvest.h"
+#include "probes/reading_collector.h"
 
 #include <fmt/core.h>
 
 namespace podcost::probes {
 
-Harvest::Harvest(std::span<const Reading> wanted) : wanted_(wanted), misfits_(wanted.size()) {
+ReadingCollector::ReadingCollector(std::span<const Reading> wanted) : wanted_(wanted), mismatches_(wanted.size()) {
   tallies_.reserve(wanted.size());
   for (const Reading& reading : wanted) tallies_.emplace_back(reading.take);
 }
 
-bool Harvest::test(const Matcher& matcher, std::string_view text) {
+bool ReadingCollector::test(const Matcher& matcher, std::string_view text) {
   return (!matcher.pattern || spend(matcher.pattern->steps_for(text))) && matcher.matches(text);
 }
 
-bool Harvest::spend(size_t steps) {
+bool ReadingCollector::spend(size_t steps) {
   steps_ += steps;
   if (steps_ > kMaxFilterSteps && !trouble_) {
     fail({Outcome::too_large, fmt::format("the filters take more than {} million steps on this reply; use fewer or "
@@ -23,12 +23,12 @@ bool Harvest::spend(size_t steps) {
   return !trouble_;
 }
 
-void Harvest::applied(const Matcher& matcher, bool had_label) {
+void ReadingCollector::applied(const Matcher& matcher, bool had_label) {
   bool& ever = had_label_[&matcher];
   ever = ever || had_label;
 }
 
-std::vector<std::string> Harvest::notes(std::string_view holder, std::string_view label) const {
+std::vector<std::string> ReadingCollector::notes(std::string_view holder, std::string_view label) const {
   std::set<std::string> all = notes_;
   for (const Reading& reading : wanted_) {
     for (size_t steps = 1; steps <= reading.path.size(); ++steps) {
@@ -43,7 +43,7 @@ std::vector<std::string> Harvest::notes(std::string_view holder, std::string_vie
   return {all.begin(), all.end()};
 }
 
-void Harvest::fail(Failure failure) {
+void ReadingCollector::fail(Failure failure) {
   if (!trouble_) trouble_ = std::move(failure);
 }
 

@@ -11,7 +11,7 @@ namespace podcost::resize {
 // Whether a container that needs so much would have to be rescued from this limit.
 bool calls_for_more(Bytes need, Bytes limit);
 
-class Gauge {
+class ContainerMonitor {
  public:
   struct Lasting {
     double mean = 0;
@@ -19,7 +19,7 @@ class Gauge {
   };
 
   // Every reading, also those between samples.
-  void glance(const cgroups::Usage& usage, Instant now);
+  void check_memory(const cgroups::Usage& usage, Instant now);
   void add(const sample::Sample& sample, Duration settle, Instant now);
   // The container was past its start-up when it was first read.
   void join_late() {

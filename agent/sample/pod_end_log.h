@@ -5,7 +5,7 @@
 
 namespace podcost::sample {
 
-class Journal {
+class PodEndLog {
  public:
   // With names of the usual length, about 220 ends.
   static constexpr size_t kMaxBytes = 72 << 10;

@@ -1,4 +1,4 @@
-#include "agent/sample/ledger.h"
+#include "agent/sample/usage_accumulator.h"
 
 #include <algorithm>
 #include <utility>
@@ -21,7 +21,7 @@ auto worth(const WorkloadUsage& entry, WallTime now) {
 }  // namespace
 
 // Only a kill displaces a workload that runs or was killed. Else they would displace each other with every sample.
-bool Ledger::make_room(bool for_kill, WallTime now) {
+bool UsageAccumulator::make_room(bool for_kill, WallTime now) {
   if (entries_.size() < kMaxEntries) return true;
   ++dropped_;
   if (!for_kill && now == crowded_at_) return false;
@@ -35,7 +35,7 @@ bool Ledger::make_room(bool for_kill, WallTime now) {
   return true;
 }
 
-WorkloadUsage* Ledger::entry(const Workload& workload, bool for_kill, WallTime now) {
+WorkloadUsage* UsageAccumulator::entry(const Workload& workload, bool for_kill, WallTime now) {
   auto found = entries_.find(workload);
   if (found == entries_.end()) {
     if (!make_room(for_kill, now)) return nullptr;
@@ -47,7 +47,7 @@ WorkloadUsage* Ledger::entry(const Workload& workload, bool for_kill, WallTime n
   return &found->second;
 }
 
-void Ledger::add(const Workload& workload, const Sample& sample, WallTime now, model::Amounts requests) {
+void UsageAccumulator::add(const Workload& workload, const Sample& sample, WallTime now, model::Amounts requests) {
   WorkloadUsage* const found = entry(workload, false, now);
   if (found == nullptr) return;
   WorkloadUsage& usage = *found;
@@ -60,14 +60,14 @@ void Ledger::add(const Workload& workload, const Sample& sample, WallTime now, m
   add_peak(usage, round_up(sample.peak_need, kMiB) / kMiB, now);
 }
 
-void Ledger::add(const Workload& workload, const Kill& kill, WallTime now) {
+void UsageAccumulator::add(const Workload& workload, const Kill& kill, WallTime now) {
   WorkloadUsage& usage = *entry(workload, true, now);
   ++usage.oom_kills;
   ++oom_kills_;
   add_kill(usage, kill);
 }
 
-void Ledger::add_kill(WorkloadUsage& entry, const Kill& kill) {
+void UsageAccumulator::add_kill(WorkloadUsage& entry, const Kill& kill) {
   if (entry.kills.size() >= kMaxKillsPerEntry) {
     if (entry.kills.front().time >= stored_through_) ++dropped_;
     entry.kills.erase(entry.kills.begin());
@@ -75,7 +75,7 @@ void Ledger::add_kill(WorkloadUsage& entry, const Kill& kill) {
   entry.kills.push_back(kill);
 }
 
-void Ledger::add_peak(WorkloadUsage& entry, int64_t mib, WallTime time) const {
+void UsageAccumulator::add_peak(WorkloadUsage& entry, int64_t mib, WallTime time) const {
   const WallTime slot = time - time.time_since_epoch() % kPeakSlot;
   // A peak that is too old to keep but has not been stored, after an outage or a jump of the clock, moves up.
   int64_t carried = 0;
@@ -94,7 +94,7 @@ void Ledger::add_peak(WorkloadUsage& entry, int64_t mib, WallTime time) const {
   entry.peaks_mib.front() = std::max(entry.peaks_mib.front(), carried);
 }
 
-void Ledger::adopt(const Report& stored) {
+void UsageAccumulator::adopt(const Report& stored) {
   if (stored.epoch.empty()) return;
   epoch_ = stored.epoch;
   stored_through_ = stored.time;
@@ -119,14 +119,14 @@ void Ledger::adopt(const Report& stored) {
   }
 }
 
-bool Ledger::has_kill(const std::string& id) const {
+bool UsageAccumulator::has_kill(const std::string& id) const {
   return std::any_of(entries_.begin(), entries_.end(), [&](const auto& entry) {
     return std::any_of(entry.second.kills.begin(), entry.second.kills.end(),
                        [&](const Kill& kill) { return kill.id.starts_with(id); });
   });
 }
 
-void Ledger::expire(WallTime now) {
+void UsageAccumulator::expire(WallTime now) {
   const WallTime horizon = std::min(now - kRetention, stored_through_);
   std::erase_if(entries_, [&](const auto& entry) { return entry.second.seen < horizon; });
   for (auto& [workload, entry] : entries_) {
@@ -136,7 +136,7 @@ void Ledger::expire(WallTime now) {
   }
 }
 
-Report Ledger::peek(const std::string& ns, WallTime now) const {
+Report UsageAccumulator::peek(const std::string& ns, WallTime now) const {
   Report report{.epoch = epoch_, .time = now};
   for (const auto& [workload, entry] : entries_) {
     if (ns.empty() || workload.ns == ns) report.workloads.push_back(entry);
@@ -144,7 +144,7 @@ Report Ledger::peek(const std::string& ns, WallTime now) const {
   return report;
 }
 
-Report Ledger::report(NodeTotals node, WallTime now, size_t room) {
+Report UsageAccumulator::report(NodeTotals node, WallTime now, size_t room) {
   expire(now);
   node.oom_kills = oom_kills_;
   Report report{.epoch = epoch_, .time = now, .node = node};

@@ -15,12 +15,12 @@ inline constexpr size_t kMaxKillsPerEntry = 16;
 // A hub that is down for less than this misses nothing.
 inline constexpr auto kRetention = 1h;
 
-class Ledger {
+class UsageAccumulator {
  public:
   // The bytes that an entry takes in the stored report.
   using SizeOf = size_t (*)(const WorkloadUsage&);
 
-  Ledger(std::string epoch, SizeOf size_of) : epoch_(std::move(epoch)), size_of_(size_of) {}
+  UsageAccumulator(std::string epoch, SizeOf size_of) : epoch_(std::move(epoch)), size_of_(size_of) {}
 
   void add(const Workload& workload, const Sample& sample, WallTime now, model::Amounts requests = {});
   void add(const Workload& workload, const Kill& kill, WallTime now);

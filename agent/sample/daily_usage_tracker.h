@@ -6,9 +6,9 @@
 
 namespace podcost::sample {
 
-inline constexpr size_t kMaxDaybookEntries = 300;
+inline constexpr size_t kMaxDailyEntries = 300;
 
-class Daybook {
+class DailyUsageTracker {
  public:
   // When it is full, a workload that has ended makes room, and else the new one is left out.
   void add(const Workload& workload, const Sample& sample, WallTime now);

@@ -1,4 +1,4 @@
-#include "agent/sample/journal.h"
+#include "agent/sample/pod_end_log.h"
 
 #include "tests/unit/samples.h"
 #include "tests/unit/support.h"
@@ -24,12 +24,12 @@ model::PodEnd ended(int number, model::PodEnd::State state) {
           .lost = INT32_MAX};
 }
 
-TEST(Journal, WhenFullKeepsWhatWasLostAndSaysSoThroughARestartForADay) {
-  Journal journal, successor;
-  journal.add(ended(0, model::PodEnd::State::busy));
-  for (int i = 1; i < 1000; ++i) journal.add(ended(i, model::PodEnd::State::unknown));
-  const std::string text = kube::encode_report({.ends = journal.ends(), .ends_dropped_at = journal.dropped_at()});
-  EXPECT_LT(text.size(), Journal::kMaxBytes + 1024);
+TEST(PodEndLog, WhenFullKeepsWhatWasLostAndSaysSoThroughARestartForADay) {
+  PodEndLog end_log, successor;
+  end_log.add(ended(0, model::PodEnd::State::busy));
+  for (int i = 1; i < 1000; ++i) end_log.add(ended(i, model::PodEnd::State::unknown));
+  const std::string text = kube::encode_report({.ends = end_log.ends(), .ends_dropped_at = end_log.dropped_at()});
+  EXPECT_LT(text.size(), PodEndLog::kMaxBytes + 1024);
 
   successor.add(ended(999, model::PodEnd::State::unknown));
   successor.adopt(kube::decode_report(parse_json(text)));

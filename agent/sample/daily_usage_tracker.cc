@@ -1,4 +1,4 @@
-#include "agent/sample/daybook.h"
+#include "agent/sample/daily_usage_tracker.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 
 namespace podcost::sample {
 
-void Daybook::add(const Workload& workload, const Sample& sample, WallTime now) {
+void DailyUsageTracker::add(const Workload& workload, const Sample& sample, WallTime now) {
   auto found = entries_.find(workload);
   if (found == entries_.end()) {
     if (!make_room(now)) return;
@@ -27,8 +27,8 @@ void Daybook::add(const Workload& workload, const Sample& sample, WallTime now) 
   entry.cpu_seconds[bucket] += to_seconds(sample.span);
 }
 
-bool Daybook::make_room(WallTime now) {
-  if (entries_.size() < kMaxDaybookEntries) return true;
+bool DailyUsageTracker::make_room(WallTime now) {
+  if (entries_.size() < kMaxDailyEntries) return true;
   if (now == crowded_at_) return false;
   const auto idlest = std::min_element(entries_.begin(), entries_.end(),
                                        [](auto& a, auto& b) { return a.second.seen < b.second.seen; });
@@ -41,7 +41,7 @@ bool Daybook::make_room(WallTime now) {
 }
 
 // Two percentiles cannot be joined, so the one with more samples behind it stands, or else the higher.
-void Daybook::sum_up_cpu(Entry& entry) {
+void DailyUsageTracker::sum_up_cpu(Entry& entry) {
   if (entry.cpu_seconds.empty()) return;
   DailyUsage::Day& day = entry.usage.days[day_of(entry.seen)];
   const Millicores own(std::llround(cpu_percentile(entry.cpu_seconds, 0, DailyUsage::kBusyShare)));
@@ -52,9 +52,9 @@ void Daybook::sum_up_cpu(Entry& entry) {
                                         : std::max(own, entry.adopted.busy);
 }
 
-void Daybook::adopt(const std::map<Workload, DailyUsage>& stored) {
+void DailyUsageTracker::adopt(const std::map<Workload, DailyUsage>& stored) {
   for (const auto& [workload, old] : stored) {
-    if (old.days.empty() || (entries_.size() >= kMaxDaybookEntries && !entries_.contains(workload))) continue;
+    if (old.days.empty() || (entries_.size() >= kMaxDailyEntries && !entries_.contains(workload))) continue;
     Entry& entry =
         entries_.try_emplace(workload, Entry{.seen = WallTime(old.days.rbegin()->first * kDay)}).first->second;
     entry.usage.first_seen = old.first_seen;
@@ -66,7 +66,7 @@ void Daybook::adopt(const std::map<Workload, DailyUsage>& stored) {
   }
 }
 
-std::map<Workload, DailyUsage> Daybook::report(WallTime now) {
+std::map<Workload, DailyUsage> DailyUsageTracker::report(WallTime now) {
   const auto has_lapsed = [&](int64_t day) { return std::abs(day_of(now) - day) >= kDaysRemembered; };
   std::erase_if(entries_, [&](const auto& entry) { return has_lapsed(day_of(entry.second.seen)); });
   std::map<Workload, DailyUsage> report;
