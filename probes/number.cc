@@ -60,7 +60,7 @@ std::optional<double> parse_scalar(std::string_view text) {
   return parse_number(text);
 }
 
-std::optional<double> parse_rfc3339(std::string_view text) {
+std::optional<Timestamp> parse_timestamp(std::string_view text) {
   namespace chrono = std::chrono;
   constexpr std::string_view kShape = "0000-00-00T00:00:00";
   text = without_blanks(text);
@@ -76,7 +76,13 @@ std::optional<double> parse_rfc3339(std::string_view text) {
   if (!offset || fraction == "." || !date.ok() || hour > 23 || minute > 59 || second > 60) return std::nullopt;
   const chrono::sys_seconds time =
       chrono::sys_days(date) + chrono::hours(hour) + chrono::minutes(minute) + chrono::seconds(second) - *offset;
-  return static_cast<double>(time.time_since_epoch().count()) + parse_number(fraction).value_or(0);
+  return Timestamp{time, parse_number(fraction).value_or(0)};
+}
+
+std::optional<double> parse_rfc3339(std::string_view text) {
+  const auto time = parse_timestamp(text);
+  if (!time) return std::nullopt;
+  return static_cast<double>(time->whole_seconds.time_since_epoch().count()) + time->fraction;
 }
 
 }  // namespace podcost::probes

@@ -1,6 +1,7 @@
 // Numbers and times as programs and shell scripts print them.
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,7 +14,15 @@ std::optional<double> parse_number(std::string_view text);
 // As parse_number, and "true" and "false" in any case.
 std::optional<double> parse_scalar(std::string_view text);
 
-// Unix seconds of a time such as "2026-01-05T10:00:00.5Z". One with no zone is not guessed at.
+struct Timestamp {
+  std::chrono::sys_seconds whole_seconds;
+  double fraction = 0;  // kept apart, because adding .999999999 to a double would round up to the next second
+};
+
+// Parses an RFC 3339 time such as "2026-01-05T10:00:00.5Z". A time without a zone is refused.
+std::optional<Timestamp> parse_timestamp(std::string_view text);
+
+// As parse_timestamp, in Unix seconds.
 std::optional<double> parse_rfc3339(std::string_view text);
 
 std::string_view without_blanks(std::string_view text);

@@ -10,3 +10,5 @@ sources = files(
 )
 uses = []
 needs = [fmt, json, openssl, dependency('libcurl'), dependency('spdlog'), dependency('prometheus-cpp-core')]
+# For the RFC 3339 parser.
+needs += probes.partial_dependency(links: true, link_args: true)

@@ -10,6 +10,7 @@
 #include <random>
 
 #include "agent/base/text.h"
+#include "probes/number.h"
 
 namespace podcost {
 
@@ -44,15 +45,9 @@ std::string format_duration(Duration duration) {
 }
 
 std::optional<WallTime> parse_time(std::string_view text) {
-  const std::string terminated(text);
-  std::tm fields{};
-  const char* rest = strptime(terminated.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
-  if (rest == nullptr) return std::nullopt;
-  while (*rest == '.' || (*rest >= '0' && *rest <= '9')) ++rest;
-  std::tm zone{};
-  rest = strptime(rest, "%z", &zone);
-  if (rest == nullptr || *rest != '\0') return std::nullopt;
-  const WallTime time = from_unix(timegm(&fields) - zone.tm_gmtoff);
+  const auto parsed = probes::parse_timestamp(text);
+  if (!parsed) return std::nullopt;
+  const WallTime time = parsed->whole_seconds;
   if (time < WallTime{} || time >= std::chrono::sys_days(2201y / 1 / 1)) return std::nullopt;
   return time;
 }

@@ -87,7 +87,7 @@ RC_GTEST_PROP(Durations, WhatIsWrittenReadsBackExactly, ()) {
 
 TEST(Times, Rfc3339IsReadInAnyZone) {
   EXPECT_EQ(format_time(kNoon), "2023-11-15T12:00:00Z");
-  for (const char* text : {"2023-11-15T12:00:00Z", "2023-11-15T12:00:00.999999Z", "2023-11-15T17:30:00+05:30"}) {
+  for (const char* text : {"2023-11-15T12:00:00Z", "2023-11-15T12:00:00.999999999Z", "2023-11-15T17:30:00+05:30"}) {
     EXPECT_EQ(parse_time(text), kNoon) << text;
   }
   for (const char* text : {"", "2023-11-15", "2023-11-15T12:00:00", "9999-01-01T00:00:00Z", "2023-11-15T12:00:00Zx",
