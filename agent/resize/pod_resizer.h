@@ -7,8 +7,10 @@
 #include <functional>
 
 #include "agent/base/bucket.h"
-#include "agent/resize/need_meter.h"
+#include "agent/resize/backoff.h"
+#include "agent/resize/pod_needs.h"
 #include "agent/resize/resize.h"
+#include "agent/resize/vpa_conflicts.h"
 #include "agent/sample/answer.h"
 #include "agent/sample/report.h"
 
@@ -41,9 +43,9 @@ class PodResizer {
     bool api_is_backing_off = false;
     Instant now;
     WallTime wall;
-    std::function<Bytes(const std::string& container)> known_need;  // by this node's record; null until that is read
-    const model::Ceilings* ceilings = nullptr;                      // null until they have been looked up
-    Bytes requested_by_others;                                      // on the node; needed only with the ceilings
+    PodNeeds::KnownNeed known_need;             // by this node's record; null until that is read
+    const model::Ceilings* ceilings = nullptr;  // null until they have been looked up
+    Bytes requested_by_others;                  // on the node; needed only with the ceilings
   };
 
   struct Decision {
@@ -75,7 +77,7 @@ class PodResizer {
                         bool earlier, Instant now);
 
   // What the hub says that its predecessors needed, by container.
-  void set_hub_needs(std::map<std::string, Bytes> needs) { told_ = std::move(needs); }
+  void set_hub_needs(std::map<std::string, Bytes> needs) { needs_.set_hub_needs(std::move(needs)); }
 
   // Whether a container has started in a pod cgroup that has not been checked since.
   bool wants_pod_limit(Instant now) const;
@@ -87,9 +89,9 @@ class PodResizer {
   // Whether the container needs a look every 100 ms.
   bool is_near_limit(const settings::Settings& settings, const std::string& container) const;
   bool awaits_answer() const { return sent_.has_value(); }
-  bool awaits_lookup() const { return awaits_autoscalers_ || awaits_ceilings_ || awaits_vpas_; }
+  bool awaits_lookup() const { return awaits_autoscalers_ || awaits_ceilings_ || vpa_conflicts_.awaits_lookup(); }
   // For its successors; 0 until it has shown one.
-  Bytes need_of(const std::string& container) const;
+  Bytes need_of(const std::string& container) const { return needs_.measured(container); }
   // Whether memory has had to be raised.
   bool was_short() const { return was_short_ || !killed_.empty(); }
   // For people: the last few resizes, and what is in the way of the next.
@@ -113,28 +115,21 @@ class PodResizer {
   std::map<std::string, ContainerMonitor> monitors_;
   std::map<std::string, Bytes> killed_;
   std::map<std::string, Bytes> awaited_limits_;
-  std::map<std::string, NeedMeter> meters_;
-  std::map<std::string, Bytes> told_, learnt_;
-  std::map<std::string, RaiseBackoff> raise_backoffs_;
-  std::vector<model::Vpa> foreign_vpas_;
-  Instant vpas_due_ = kLongAgo;  // when to look them up
+  PodNeeds needs_;
+  ResizeBackoff backoff_;
+  VpaConflicts vpa_conflicts_;
   std::deque<std::pair<WallTime, std::string>> history_;
   std::vector<std::string> obstacles_;
   std::string refusal_;
   std::optional<ResizePlan> sent_;
   std::optional<Instant> danger_since_;
   Instant changed_at_ = kLongAgo;
-  Instant urgent_not_before_ = kLongAgo;
-  Instant routine_not_before_ = kLongAgo;
-  int refusals_ = 0;
-  int refreshes_ = 0;
+  int refreshes_ = 0;               // 1 MiB changes in a row that were sent to correct a stale pod cgroup
   bool container_started_ = false;  // since the pod's cgroup was last checked
   bool awaits_autoscalers_ = false;
   bool awaits_ceilings_ = false;
-  bool awaits_vpas_ = false;
   bool was_short_ = false;
-  bool measures_needs_ = false;  // not before it is known whether the containers' starts were seen
-  bool held_ = false;
+  bool throttled_ = false;
 };
 
 }  // namespace podcost::resize
