@@ -49,7 +49,7 @@ protocol::Detail detail_of(const Snapshot& at, const LocalPod& local, const prot
                           .hold = local.settings.hold_terms()};
   if (const resize::PodResizer* resizer = at.resizer.find(local.pod.uid)) {
     for (const auto& [time, what] : resizer->history()) detail.resizes.push_back(format_time(time) + " " + what);
-    detail.resize_obstacles = resizer->obstacles();
+    for (const resize::Obstacle& obstacle : resizer->obstacles()) detail.resize_obstacles.push_back(obstacle.text());
   }
   const Prober::Probed* probed = at.prober.find(local.pod.uid);
   const cost::Publication* publication = at.annotator.find(local.pod.uid);

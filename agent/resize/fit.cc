@@ -9,9 +9,10 @@ namespace {
 struct Cap {
   Bytes amount = Bytes::max();
   std::string cause;
+  std::string fix;
 
-  void lower_to(Bytes most, const std::string& why) {
-    if (most < amount) *this = {most / kMiB * kMiB, why};
+  void lower_to(Bytes most, const std::string& why, const std::string& how_to_lift) {
+    if (most < amount) *this = {most / kMiB * kMiB, why, how_to_lift};
   }
 };
 
@@ -50,24 +51,32 @@ Fitted fit(const std::string& container, model::Size<Bytes> wanted, const FitInp
 
   Cap limit, request;
   if (pod.shared && pod.shared->memory.request > 0)
-    request.lower_to(pod.shared->memory.request - siblings.request, "the pod's own request");
+    request.lower_to(pod.shared->memory.request - siblings.request, "the pod's own request",
+                     "raise the request in the pod's spec.resources");
   for (const model::Ceilings::Range& range : inputs.ceilings.ranges) {
     if (range.most > 0)
-      limit.lower_to(range.most - (range.of_pod ? siblings.limit : Bytes{}), "LimitRange " + range.name);
+      limit.lower_to(range.most - (range.of_pod ? siblings.limit : Bytes{}), "LimitRange " + range.name,
+                     "raise the max of that LimitRange");
   }
   for (const model::Ceilings::Quota& quota : inputs.ceilings.quotas) {
     if (pod.shared) break;  // they count the pod's own resources
-    if (quota.limits) limit.lower_to(counted.limit + *quota.limits - siblings.limit, "ResourceQuota " + quota.name);
+    if (quota.limits)
+      limit.lower_to(counted.limit + *quota.limits - siblings.limit, "ResourceQuota " + quota.name, "raise that quota");
     if (quota.requests)
-      request.lower_to(counted.request + *quota.requests - siblings.request, "ResourceQuota " + quota.name);
+      request.lower_to(counted.request + *quota.requests - siblings.request, "ResourceQuota " + quota.name,
+                       "raise that quota");
   }
   if (inputs.ceilings.allocatable && !pod.shared) {
     request.lower_to(*inputs.ceilings.allocatable - inputs.requested_by_others - pod.overhead - siblings.request,
-                     "the room on its node");
+                     "the room on its node", "move the pod to a node with more free memory");
   }
-  if (is_fixed(pod)) limit.lower_to(request.amount, request.cause);
+  if (is_fixed(pod)) limit.lower_to(request.amount, request.cause, request.fix);
 
-  Fitted fitted{{wanted.request, std::min(wanted.limit, limit.amount)}, wanted.limit > limit.amount ? limit.cause : ""};
+  Fitted fitted{{wanted.request, std::min(wanted.limit, limit.amount)}};
+  if (wanted.limit > limit.amount) {
+    fitted.cause = limit.cause;
+    fitted.fix = limit.fix;
+  }
   model::Size<Bytes>& size = fitted.size;
   if (is_fixed(pod)) size.request = size.limit;
   for (const model::Ceilings::Range& range : inputs.ceilings.ranges) {
@@ -79,6 +88,7 @@ Fitted fit(const std::string& container, model::Size<Bytes> wanted, const FitInp
     if (size.request >= needed) continue;
     size.limit = (scaled(size.request + others.request, range.ratio) - others.limit) / kMiB * kMiB;
     fitted.cause = "the ratio in LimitRange " + range.name;
+    fitted.fix = "raise the maxLimitRequestRatio of that LimitRange, or the request in the pod's template";
   }
   return fitted;
 }

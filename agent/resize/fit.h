@@ -17,6 +17,7 @@ struct FitInputs {
 struct Fitted {
   model::Size<Bytes> size;  // can be less than the container has
   std::string cause;        // what cut it down, as in "ResourceQuota team"; empty if nothing did
+  std::string fix;          // how the user can lift that ceiling
 };
 
 // Under a LimitRange's ratio, the request rises as far as the limit needs it to.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "agent/model/objects.h"
+#include "agent/resize/obstacle.h"
 
 namespace podcost::resize {
 
@@ -34,7 +35,7 @@ struct Change {
 
 struct ResizePlan {
   std::vector<Change> changes;
-  std::vector<std::string> obstacles;  // why something that is called for is not done
+  std::vector<Obstacle> obstacles;     // why something that is called for is not done
   bool urgent = false;                 // memory is at stake
   bool needs_autoscalers = false;      // look them up, and ask again
   bool needs_ceilings = false;         // the same

@@ -25,6 +25,17 @@ bool resizes_memory(const settings::Settings& settings, const std::string& conta
   return bounds != settings.resize.end() && bounds->second.memory;
 }
 
+Obstacle obstacle_of_refusal(const model::Pod& pod, const sample::Answer& answer) {
+  if (answer.kind == sample::Answer::Kind::missing)
+    return {"this cluster has no pods/resize; resizing in place needs Kubernetes 1.33",
+            "upgrade the cluster, or set the size in the pod's template"};
+  const std::string message = "the resize was refused: " + answer.error;
+  if (pod.shared && answer.status == 422)
+    return {message + "; a pod with spec.resources can be resized from Kubernetes 1.36",
+            "upgrade the cluster, or move the resources to the containers"};
+  return {message, "change the quota, policy or permission that refused it, or set the size in the pod's template"};
+}
+
 bool only_withdraws(const ResizePlan& plan) {
   return !plan.urgent && plan.changes.front().reason == ResizeReason::withdrawn;
 }
@@ -52,9 +63,9 @@ void PodResizer::container_ended(const model::Pod& pod, const std::string& conta
   if (!pod.deleting) needs_.finished(container);
 }
 
-std::vector<std::string> PodResizer::obstacles() const {
-  std::vector<std::string> all = obstacles_;
-  if (!refusal_.empty()) all.push_back(refusal_);
+std::vector<Obstacle> PodResizer::obstacles() const {
+  std::vector<Obstacle> all = obstacles_;
+  if (refusal_) all.push_back(*refusal_);
   return all;
 }
 
@@ -143,7 +154,7 @@ void PodResizer::note_needs(const Inputs& at) {
 }
 
 void PodResizer::note_plan(const ResizePlan& plan, const Inputs& at, Decision& decision) {
-  for (const std::string& obstacle : plan.obstacles) decision.events.push_back(blocked(obstacle));
+  for (const Obstacle& obstacle : plan.obstacles) decision.events.push_back(blocked(obstacle.text()));
   for (const std::string& container : plan.exhausted) backoff_.raise_impossible(container, at.now);
   if (!plan.obstacles.empty() || !backoff_.any_raise_waits(at.now)) obstacles_ = plan.obstacles;
   // A request that is left to another party would otherwise be looked up again every time the answer expires.
@@ -158,8 +169,9 @@ PodResizer::Decision PodResizer::decide(const Inputs& at, ResizeBudget& budget) 
   Decision decision;
   if (at.settings.resize.empty() || !at.pod.active() || sent_) return decision;
   if (!rules_.enabled) {
-    obstacles_ = {"resizing is off in this cluster; it is the chart value resize.enabled"};
-    decision.events.push_back(blocked(obstacles_.front()));
+    obstacles_ = {
+        Obstacle{"resizing is off in this cluster; it is the chart value resize.enabled", "set that value to true"}};
+    decision.events.push_back(blocked(obstacles_.front().text()));
     return decision;
   }
   note_earlier_loops(at);
@@ -214,7 +226,7 @@ PodResizer::Accepted PodResizer::accepted(uint64_t version, WallTime wall, Insta
   Accepted result{.event = {"Resized", plan.describe(), std::to_string(version), false}};
   changed_at_ = now;
   backoff_.accepted();
-  refusal_.clear();
+  refusal_.reset();
   history_.emplace_back(wall, result.event.message);
   if (history_.size() > kResizesKept) history_.pop_front();
   if (const auto since = std::exchange(danger_since_, std::nullopt)) result.reaction = now - *since;
@@ -263,10 +275,8 @@ std::optional<model::Event> PodResizer::refused(const model::Pod& pod, const sam
     backoff_.refused(answer, plan.urgent || only_withdraws(plan), now);
   if (answer.kind == Kind::missing && answer.error.find(pod.name) != std::string::npos)
     return std::nullopt;  // it has gone
-  refusal_ = answer.kind == Kind::missing ? "this cluster has no pods/resize; resizing in place needs Kubernetes 1.33"
-                                          : "the resize was refused: " + answer.error;
-  if (pod.shared && answer.status == 422) refusal_ += "; a pod with spec.resources can be resized from Kubernetes 1.36";
-  return blocked(refusal_, std::to_string(answer.status));
+  refusal_ = obstacle_of_refusal(pod, answer);
+  return blocked(refusal_->text(), std::to_string(answer.status));
 }
 
 }  // namespace podcost::resize

@@ -96,7 +96,7 @@ class PodResizer {
   bool was_short() const { return was_short_ || !killed_.empty(); }
   // For people: the last few resizes, and what is in the way of the next.
   const std::deque<std::pair<WallTime, std::string>>& history() const { return history_; }
-  std::vector<std::string> obstacles() const;
+  std::vector<Obstacle> obstacles() const;
   // The largest limit at which each container was killed.
   const std::map<std::string, Bytes>& killed() const { return killed_; }
 
@@ -119,8 +119,8 @@ class PodResizer {
   ResizeBackoff backoff_;
   VpaConflicts vpa_conflicts_;
   std::deque<std::pair<WallTime, std::string>> history_;
-  std::vector<std::string> obstacles_;
-  std::string refusal_;
+  std::vector<Obstacle> obstacles_;
+  std::optional<Obstacle> refusal_;
   std::optional<ResizePlan> sent_;
   std::optional<Instant> danger_since_;
   Instant changed_at_ = kLongAgo;

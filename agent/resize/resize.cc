@@ -79,7 +79,7 @@ class Planner {
 
   ResizePlan run() {
     if (pod_.qos == Qos::best_effort) {
-      plan_.obstacles.emplace_back("the pod is BestEffort and cannot be resized; give it requests or limits");
+      plan_.obstacles.push_back({"the pod is BestEffort and cannot be resized", "give it requests or limits"});
       return std::move(plan_);
     }
     const std::vector<AnyResizable> resizables = find_resizables();
@@ -121,24 +121,23 @@ class Planner {
       return it.size().limit > 0 && vpa.scales_limit(it.container.name, it.kResource);
     });
     if (it.container.restarts_to_resize[it.kResource]) {
-      add_obstacle(it, "its resizePolicy is RestartContainer");
+      add_obstacle(it, {"its resizePolicy is RestartContainer", "set that restartPolicy to NotRequired"});
     } else if (rival != at_.foreign_vpas.end()) {
-      add_obstacle(it,
-                   fmt::format("VerticalPodAutoscaler {} sets its limit too, and would multiply or undo a raise; give "
-                               "that autoscaler controlledValues: RequestsOnly",
-                               rival->name));
+      add_obstacle(it, {fmt::format("VerticalPodAutoscaler {} sets its limit too, and would multiply or undo a raise",
+                                    rival->name),
+                        "give that autoscaler controlledValues: RequestsOnly"});
     } else if (it.size().limit == 0 && pod_.shared && (*pod_.shared)[it.kResource].limit > 0) {
-      add_obstacle(it, "its only limit is the pod's own, in spec.resources; give it a limit below that");
+      add_obstacle(it, {"its only limit is the pod's own, in spec.resources", "give it a limit below that"});
     } else if (it.bounded() == 0) {
-      add_obstacle(it, "it has neither a request nor a limit");
+      add_obstacle(it, {"it has neither a request nor a limit", "give it a request or a limit"});
     } else {
       found.emplace_back(it);
     }
   }
 
   template <typename Amount>
-  void add_obstacle(const Resizable<Amount>& it, std::string_view why) {
-    plan_.obstacles.push_back(fmt::format("{} is not resized: {}", it.title(), why));
+  void add_obstacle(const Resizable<Amount>& it, const Obstacle& why) {
+    plan_.obstacles.push_back({fmt::format("{} is not resized: {}", it.title(), why.message), why.fix});
   }
 
   // The largest size that has proved too small, or 0.
@@ -154,9 +153,11 @@ class Planner {
     const Amount most = shared > 0 ? std::min(shared, it.bounds.upper) : it.bounds.upper;
     const Amount amount = std::min(round_up(wanted, it.kStep), most);
     if (amount <= it.bounded()) {
-      add_obstacle(
-          it, fmt::format("it needs more, but has reached {} of {}",
-                          most < it.bounds.upper ? "the pod's own limit" : "its upper bound", format_amount(most)));
+      const bool at_pod_limit = most < it.bounds.upper;
+      add_obstacle(it, {fmt::format("it needs more, but has reached {} of {}",
+                                    at_pod_limit ? "the pod's own limit" : "its upper bound", format_amount(most)),
+                        at_pod_limit ? "raise the limit in the pod's spec.resources"
+                                     : "raise the upper bound in its resize setting"});
       return std::nullopt;
     }
     if (it.size().limit == 0) return Proposal<Amount>{{.request = amount}, reason};
@@ -219,14 +220,15 @@ class Planner {
       proposal.to.limit = (in_force + backoff->refused.limit) / 2 / kMiB * kMiB;
       fitted = fit(it.container.name, proposal.to, inputs);
     }
-    if (!fixed_ && fitted.size.request > proposal.to.request && !request_is_pinned(it, fitted.size.request).empty()) {
+    if (!fixed_ && fitted.size.request > proposal.to.request && obstacle_to_request(it, fitted.size.request)) {
       inputs.may_raise_request = false;
       fitted = fit(it.container.name, proposal.to, inputs);
     }
     if (fitted.size.limit >= in_force + (halves ? scaled(in_force, kLeastHalvedStep) : kMiB))
       return Proposal<Bytes>{fitted.size, proposal.reason};
     plan_.exhausted.push_back(it.container.name);
-    if (!fitted.cause.empty()) add_obstacle(it, fmt::format("it needs more than {} allows", fitted.cause));
+    if (!fitted.cause.empty())
+      add_obstacle(it, {fmt::format("it needs more than {} allows", fitted.cause), fitted.fix});
     return std::nullopt;
   }
 
@@ -296,17 +298,20 @@ class Planner {
     return {{limit == 0 ? request : std::min(request, limit), limit}, ResizeReason::give_back};
   }
 
-  // Why the request must stay as it is, or an empty string.
+  // Why the request must stay as it is, if it must.
   template <typename Amount>
-  std::string request_is_pinned(const Resizable<Amount>& it, Amount wanted) {
+  std::optional<Obstacle> obstacle_to_request(const Resizable<Amount>& it, Amount wanted) {
     if (pod_.critical && wanted > it.size().request)
-      return "a critical pod's request is never raised, since that can evict other pods";
+      return Obstacle{"a critical pod's request is never raised, since that can evict other pods",
+                      "raise the request in the pod's template"};
     if (at_.autoscalers == nullptr) {
       plan_.needs_autoscalers = true;
       return {};
     }
     const std::string owner = at_.autoscalers->owner_of_request(pod_, it.container.name, it.kResource);
-    return owner.empty() ? "" : "its request is left to " + owner;
+    if (owner.empty()) return std::nullopt;
+    return Obstacle{"its request is left to " + owner,
+                    "set the request in the pod's template, or take this resource out of that autoscaler"};
   }
 
   // Plans as much of the wish as other autoscalers and the pod's QoS class allow.
@@ -316,10 +321,10 @@ class Planner {
     if (!proposal || proposal->to == from) return;
     Size<Amount>& to = proposal->to;
     if (to.request != from.request) {
-      if (const std::string why = request_is_pinned(it, to.request); !why.empty()) {
+      if (const auto why = obstacle_to_request(it, to.request)) {
         to.request = from.request;
         if (to.limit > 0) to.limit = fixed_ ? from.limit : std::max(to.limit, to.request);
-        if (to == from) return add_obstacle(it, why);
+        if (to == from) return add_obstacle(it, *why);
       }
       if (plan_.needs_autoscalers) return;
     }

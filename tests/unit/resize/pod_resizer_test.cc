@@ -95,7 +95,8 @@ TEST_F(ResizingAPod, AtACeilingItSaysSoAndTriesAgainWithinMinutes) {
     EXPECT_THAT(decide().events.at(0).message, Says("more than ResourceQuota team allows"));
     ceilings.reset();
     EXPECT_FALSE(decide(pause - 1s).look_up_ceilings);
-    EXPECT_THAT(resizer.obstacles().at(0), Says("ResourceQuota team"));
+    EXPECT_THAT(resizer.obstacles().at(0).message, Says("ResourceQuota team"));
+    EXPECT_EQ(resizer.obstacles().at(0).fix, "raise that quota");
     EXPECT_TRUE(decide(1s).look_up_ceilings);
   }
   ceilings.emplace();

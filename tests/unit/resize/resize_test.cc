@@ -61,7 +61,11 @@ struct ResizedPod {
 
   void act() {
     const ResizePlan made = plan();
-    obstacles = join(made.obstacles, "; ");
+    obstacles.clear();
+    for (const Obstacle& obstacle : made.obstacles) {
+      EXPECT_NE(obstacle.fix, "") << obstacle.message;
+      obstacles += obstacle.text();
+    }
     for (const Change& change : made.changes) {
       const bool was_short = change.reason != ResizeReason::give_back && change.reason != ResizeReason::lasting_use;
       monitors["app"].resized(change.resource(), was_short, now);
