@@ -124,13 +124,15 @@ bool Cgroup::read_details(Usage& usage, Buffer& buffer) {
   usage.limit = parse_limit(limit_.read(buffer).value_or(""));
   if (!sought_leaf_.empty()) seek_leaf(usage.cpu);
   if (leaf_limit_.is_open() && !read_leaf(usage, buffer)) return false;
-  // Last, and required: if it can be read, the files before it were not missing for the cgroup having gone.
+  // This file is read last and is required. If it can be read, the cgroup still existed when the earlier files were
+  // read.
   const auto kills = kills_in(events_, buffer);
   if (kills) usage.kills = *kills;
   return kills.has_value();
 }
 
-// Under runc there is none, and a look costs more than a read. So a quiet container is looked into ever more seldom.
+// Under runc there is no child cgroup, and looking for one costs more than a read. So podcost looks less and less often
+// while the container is quiet.
 void Cgroup::seek_leaf(microseconds cpu) {
   const bool is_last_look = cpu > kMostCpuBeforeLeaf;
   if (!std::has_single_bit(++reads_without_leaf_) && !is_last_look) return;

@@ -29,8 +29,8 @@ class SocketScan {
   int64_t rows_ = 0;
 };
 
-// It stays with its process, and reads nothing once that has ended. No file of the namespace stays open, since that
-// would keep the namespace and its interfaces alive.
+// A Network is tied to one process, and reads nothing after that process has ended. It keeps no file of the namespace
+// open, because that would keep the namespace and its interfaces alive.
 class Network {
  public:
   Network() = default;

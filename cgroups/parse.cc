@@ -17,7 +17,7 @@ std::string_view take_word(std::string_view& text, int skipped = 0) {
   return word;
 }
 
-// Takes all up to the end of the next line that starts so, and returns the rest of that line.
+// Consumes the text through the next line with this prefix, and returns that line without the prefix.
 std::string_view take_line(std::string_view& text, std::string_view start) {
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find('\n'));

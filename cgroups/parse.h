@@ -1,4 +1,4 @@
-// The text formats of cgroup files, and of those under /proc/PID.
+// Parses the text of cgroup files, and of the files under /proc/PID.
 #pragma once
 
 #include <initializer_list>

@@ -1,4 +1,4 @@
-// The processes of a cgroup and of those below it, and its age.
+// Counts and finds the processes in a cgroup and its children, and reads when the cgroup was created.
 #pragma once
 
 #include <chrono>
@@ -13,11 +13,11 @@ namespace podcost::cgroups {
 inline constexpr int64_t kMaxProcesses = 10'000;
 inline constexpr int kMaxSubgroups = 64;
 
-// Nothing if it has none. v1 hides processes outside the reader's PID namespace; if that leaves none, this is the
-// number of threads, from the pids controller.
+// Nothing if the cgroup has no process. v1 hides processes outside the reader's PID namespace. If all are hidden, this
+// returns the number of threads, from the pids controller.
 std::optional<int64_t> count_processes(const Hierarchy& hierarchy, const std::string& path);
 
-// Of those that the reader can see. A younger one may have left the container's namespaces.
+// The oldest process that the reader can see. A younger process may have left the container's namespaces.
 std::optional<int> oldest_process(const Hierarchy& hierarchy, const std::string& path,
                                   const std::string& proc = "/proc");
 

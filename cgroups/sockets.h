@@ -1,4 +1,4 @@
-// What a network namespace says of its TCP sockets.
+// Defines the TCP counters that podcost reads from a pod's network namespace.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,7 @@
 
 namespace podcost::cgroups {
 
-// Of IPv4 and IPv6 together. While they stay the same, so does every connection.
+// Totals for IPv4 and IPv6. If no counter has changed, then no connection has changed.
 struct TcpCounters {
   int64_t established = 0;  // with those that only the peer has closed, on kernels since mid-2024
   int64_t opened = 0;

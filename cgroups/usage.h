@@ -1,4 +1,4 @@
-// What a cgroup says of itself at one moment, in the same terms for v1 and v2.
+// Defines one reading of a cgroup's CPU and memory use, in the same terms for cgroup v1 and v2.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// Expressions turn readings into one number.
+// Parses and evaluates expressions, which turn a probe's readings into one number.
 #pragma once
 
 #include <cmath>
@@ -49,7 +49,7 @@ class Expression {
   const std::string& text() const { return text_; }
   const std::vector<Reading>& readings() const { return readings_; }
   bool needs_reply() const;
-  // Where it may not mean what its author thinks, whatever the reply.
+  // Warnings about parts of the expression that may not mean what the author intended, whatever the reply is.
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:

@@ -1,4 +1,4 @@
-// The ways in which a probe can fail.
+// Lists the ways in which a probe can fail.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// The headers that a pod's settings may add to its probe.
+// Checks the HTTP headers that a pod's settings add to its probe.
 #pragma once
 
 #include <optional>

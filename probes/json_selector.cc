@@ -101,7 +101,7 @@ void JsonSelector::bare_scalar(const JsonScalar& scalar) {
   });
 }
 
-// An object answers for the filter that stands on it, and for those on its scalars and its arrays, however nested.
+// An object's members decide the filter on that object, and the filters on its scalars and arrays, however nested.
 void JsonSelector::test_member(const JsonScalar& member, bool is_container) {
   if (levels_.empty() || in_array()) return;
   Level& object = levels_.back();

@@ -1,4 +1,4 @@
-// Numbers and times as programs and shell scripts print them.
+// Parses numbers and times as programs and shell scripts print them.
 #pragma once
 
 #include <chrono>

@@ -31,7 +31,7 @@ bool is_port_number(const std::string& text) {
   return port != 0 && std::to_string(port) == text;
 }
 
-// A backslash that escapes nothing is kept or dropped. Patterns need theirs, as in "\d+".
+// Whether a backslash that escapes nothing is kept or dropped. Patterns need their backslashes, as in "\d+".
 std::string unquoted(std::string_view literal, bool keep_backslashes) {
   std::string value;
   for (size_t i = 1; i + 1 < literal.size(); ++i) {

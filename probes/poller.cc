@@ -100,7 +100,8 @@ void Poller::start() {
 
 void Poller::finish(Trouble trouble) {
   if (wanted_.empty()) {
-    // The request only carried news of a drain, so any body will do, even one that the reader broke off.
+    // The request was sent only for its drain header, so any body is accepted, even one that the reader stopped
+    // reading.
     if (reader_->trouble()) trouble.reset();
   } else if (!trouble || reader_->trouble()) {
     trouble = reader_->finish();

@@ -1,4 +1,4 @@
-// The rise per second of a counter over the last 30 s.
+// Computes a counter's rate per second over the last 30 s.
 #pragma once
 
 #include <chrono>

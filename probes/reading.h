@@ -1,4 +1,4 @@
-// A reading names some of the numbers in a reply.
+// Defines a reading: the part of an expression, such as `jobs{state="running"}`, that selects numbers from a reply.
 #pragma once
 
 #include <functional>
@@ -50,7 +50,7 @@ struct Reading {
   }
 };
 
-// Is told of every number in a reply, spelt as the reading that selects it.
+// Receives every number in a reply, with the text of the reading that would select it.
 using Listener = std::function<void(const std::string& reading, double value)>;
 
 // `text` in the quotes of the expression language.

@@ -1,4 +1,4 @@
-// What one reply has yielded for the readings that are asked for. Each form's scanner fills it.
+// Collects the values that one probe reply gives for the requested readings. Each format's scanner fills it.
 #pragma once
 
 #include <bit>
@@ -28,7 +28,7 @@ void for_each_reading(ReadingSet readings, Visit visit) {
 
 class ReadingCollector {
  public:
-  // `wanted` must outlive the harvest.
+  // `wanted` must outlive the collector.
   explicit ReadingCollector(std::span<const Reading> wanted);
 
   std::span<const Reading> wanted() const { return wanted_; }
@@ -50,7 +50,7 @@ class ReadingCollector {
   // `holder` and `label` are the form's own words: "series" and "label", or "object" and "member".
   std::vector<std::string> notes(std::string_view holder, std::string_view label) const;
 
-  // The first failure stands.
+  // Only the first failure is kept.
   void fail(Failure failure);
   const Trouble& trouble() const { return trouble_; }
 

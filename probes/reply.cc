@@ -21,7 +21,7 @@ bool begins_json(std::string_view text) {
   return !trouble || trouble->outcome != Outcome::bad_reply;
 }
 
-// A flaw in an array is to be told as one, and not hidden by reading what is left as a status page.
+// A syntax error in an array is reported as such. Reading the remainder as a status page would hide it.
 bool is_array(std::string_view head) {
   if (begins_json(head)) return true;
   const std::string_view line = without_blanks(head.substr(0, head.find_first_of("\r\n")));

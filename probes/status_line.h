@@ -22,7 +22,7 @@ struct StatusPair {
   double value = 0;
 };
 
-// Tells of each pair in the line. A unit after a number is dropped, and never converted.
+// Calls `found` for each pair in the line. A unit after a number is dropped, and never converted.
 void read_status_line(std::string_view line, const std::function<void(const StatusPair&)>& found);
 
 }  // namespace podcost::probes

@@ -1,4 +1,4 @@
-// Makes one number of all that a reading matches.
+// Combines all the values that a reading matches into one number: their sum, count, minimum or maximum.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,7 @@ class Tally {
   void add_null();
   // The metric or the array is there, even if nothing in it matches.
   void mark_present() { present_ = true; }
-  // A filter turned something away.
+  // A filter rejected a value.
   void mark_filtered_out() { filtered_out_ = true; }
   // A filter let an object through, and the rest of the path is not in it.
   void mark_lacking() { lacking_ = true; }

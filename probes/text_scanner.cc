@@ -239,7 +239,7 @@ void TextScanner::keep_newest(uint64_t series, const Point& point) {
     if (point.timestamp >= newest_[known->second].timestamp) newest_[known->second] = point;
     return;
   }
-  // Past the limit the last place serves each further series in turn, which is enough for points that stand together.
+  // Beyond the limit, each further series reuses the last slot. That is enough if a series' points are adjacent.
   if (newest_.size() > kMaxTimedSeries) {
     collector_.note(
         fmt::format("more than {} series have timestamps; where the rest repeat a series, its points are "

@@ -30,8 +30,8 @@ class TextScanner {
   bool is_status_page() const { return has_status_lines_ && !is_prometheus_; }
 
  private:
-  // A reading is met by samples of its own name. Only if the page has none do stand-ins count: a status line, or for
-  // the counter `jobs_total` the samples of a library that leaves the suffix off, or adds it once more.
+  // A reading uses the samples that have its exact name. If the page has none, it uses a substitute: a status line, or
+  // for the counter `jobs_total` the samples of a library that omits the suffix or adds it twice.
   struct Point {
     ReadingSet own = 0;
     ReadingSet standing_in = 0;

@@ -1,4 +1,4 @@
-// Names the JSON type for headers, without its weight.
+// Declares the JSON type for headers, without including the large library header.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>

@@ -1,4 +1,4 @@
-// One line per message on stderr, as text or JSON.
+// Logs one line per message to stderr, as text or JSON.
 #pragma once
 
 #include <fmt/core.h>

@@ -1,4 +1,4 @@
-// Limits of this process.
+// Raises this process's limit on open files.
 #pragma once
 
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-// Expected failures are values that name their cause.
+// Defines Result, which holds either a value or a message that names the cause of a failure.
 #pragma once
 
 #include <fmt/core.h>

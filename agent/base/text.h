@@ -1,4 +1,4 @@
-// Small string tools, among them those that keep other people's text harmless.
+// Provides small string functions, including those that make untrusted text safe to print.
 #pragma once
 
 #include <cstdint>

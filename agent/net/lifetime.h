@@ -1,5 +1,7 @@
-// The one way in which a callback is kept from outliving what it points to: whatever calls back later takes the
-// caller's Lifetime, and stays silent once that has ended. A Timer, a Readable and a Call are lifetimes of their own.
+// Keeps a callback from running after the object that it points to has been destroyed.
+//
+// Every function that calls back later takes the caller's Lifetime, and skips the callback once that has ended. A
+// Timer, a Readable and a Call each act as their own lifetime.
 #pragma once
 
 #include <memory>

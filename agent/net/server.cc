@@ -254,7 +254,7 @@ void Server::Listener::accept() {
   });
 }
 
-// The connection that has dawdled longest gives way, so slow clients cannot keep the kubelet's probes out.
+// The connection that has waited longest is closed, so that slow clients cannot keep the kubelet's probes out.
 void Server::Listener::make_room(const Session* keep) {
   const size_t max_bytes = std::max<size_t>(4 << 20, 4 * options.max_body);
   while (true) {

@@ -1,4 +1,4 @@
-// One VerticalPodAutoscaler: whose samples count for it, what its status should be, and when that is worth a write.
+// Computes the status of one VerticalPodAutoscaler from its target's samples, and decides when to write it.
 #pragma once
 
 #include <functional>
@@ -42,14 +42,14 @@ class Adviser {
   // `rules` must outlive it.
   explicit Adviser(const Rules& rules) : rules_(rules) {}
 
-  // Returns whether the target is another, so that its history no longer applies.
+  // Returns whether the VPA now has a different target, so that its history no longer applies.
   bool autoscaler_changed(model::Vpa vpa, VpaStatus published);
-  // Forgets what it has learnt of the target, for when another may have led meanwhile.
+  // Forgets what is known about the target. Call this when another hub may have been the leader meanwhile.
   void start_afresh() { learnt_ = {}; }
 
   // Returns whether to look the target up now.
   bool begin_lookup(Instant now);
-  // `error` says why there is no such target. A failure that may pass is not told.
+  // `error` says why the target does not exist. Do not call this after a temporary failure.
   void target_looked_up(std::optional<std::string> error);
 
   // Merges the target's reports into `history`. Not before the target has been looked up.

@@ -27,7 +27,7 @@ class Election {
   bool lease_written(const sample::Answer& answer);
 
   bool leads(Instant now) const { return now < leads_until_; }
-  // Changes whenever another may have led in between.
+  // Changes whenever another hub may have been the leader in between.
   uint64_t term() const { return term_; }
 
  private:

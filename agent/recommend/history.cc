@@ -51,7 +51,7 @@ void merge_peaks(ContainerHistory& container, const sample::WorkloadUsage& entry
   }
 }
 
-// A leak takes its time: it is near the limit well before a kill, and far from it after one.
+// A leak grows slowly: use is near the limit well before a kill, and far below the limit after the restart.
 bool is_sudden(const sample::Kill& kill, const sample::WorkloadUsage& entry) {
   constexpr auto kLoopSpan = 10min;
   const bool loops = std::any_of(entry.kills.begin(), entry.kills.end(), [&](const sample::Kill& other) {
@@ -63,7 +63,7 @@ bool is_sudden(const sample::Kill& kill, const sample::WorkloadUsage& entry) {
   return loops || (mib > 0 && mib * kMiB < kill.limit / 2);
 }
 
-// Returns whether it was news.
+// Returns whether the kill was not yet known.
 bool merge_kill(std::vector<sample::Kill>& kills, const sample::Kill& kill) {
   const auto size_of = [](const sample::Kill& k) {
     return std::pair(k.limit, k.used >= scaled(k.limit, kOwnLimitShare) && k.limit > 0 ? Bytes{} : k.used);

@@ -1,4 +1,4 @@
-// The long memory of one VerticalPodAutoscaler: the agents' reports, merged so that nothing counts twice.
+// Keeps the usage history of one VerticalPodAutoscaler, merging the agents' reports so that nothing counts twice.
 #pragma once
 
 #include <map>

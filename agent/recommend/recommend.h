@@ -1,4 +1,4 @@
-// From a container's history to the requests that a VerticalPodAutoscaler should set.
+// Computes, from a container's history, the requests that a VerticalPodAutoscaler should set.
 #pragma once
 
 #include "agent/model/autoscalers.h"

@@ -1,4 +1,4 @@
-// The nodes' latest reports, indexed as they come, so that no pass has to go through all of them at once.
+// Indexes the nodes' latest reports as they arrive, so that no pass has to read all of them at once.
 #pragma once
 
 #include <map>

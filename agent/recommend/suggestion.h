@@ -1,4 +1,4 @@
-// The sizes that a person should put in a workload's template.
+// Computes the requests and limits that `podcost suggest` proposes for a workload's template.
 #pragma once
 
 #include "agent/recommend/recommend.h"

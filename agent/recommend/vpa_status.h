@@ -1,4 +1,4 @@
-// The status of a VerticalPodAutoscaler, and when it is worth replacing.
+// Defines the status of a VerticalPodAutoscaler, and decides whether a change is large enough to write.
 #pragma once
 
 #include "agent/recommend/recommend.h"

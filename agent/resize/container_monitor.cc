@@ -16,7 +16,7 @@ constexpr double kLeastGrowthSeconds = 0.5;
 // last few seconds counts, and with little more margin than the kubelet needs.
 constexpr auto kStartUp = 12s;
 constexpr int kSteadySpans = 5;
-// One that has hardly grown for a few seconds has levelled off sooner.
+// A container that has hardly grown for a few seconds has finished starting up early.
 constexpr int kLevelSpans = 3;
 constexpr double kLevelShare = 0.02;
 constexpr double kStartUpLookAheadSeconds = 2.6;

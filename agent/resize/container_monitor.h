@@ -1,4 +1,4 @@
-// What resizing needs to know of one container: how fast its memory grows, whether it starves, and its lasting use.
+// Watches one container for resizing: how fast its memory grows, whether it lacks CPU, and its sustained use.
 #pragma once
 
 #include <deque>
@@ -8,7 +8,7 @@
 
 namespace podcost::resize {
 
-// Whether a container that needs so much would have to be rescued from this limit.
+// Whether a container with this memory need is so near this limit that the limit must be raised.
 bool calls_for_more(Bytes need, Bytes limit);
 
 class ContainerMonitor {
@@ -18,7 +18,7 @@ class ContainerMonitor {
     double peak = 0;
   };
 
-  // Every reading, also those between samples.
+  // Takes every reading, including the quick memory checks between samples.
   void check_memory(const cgroups::Usage& usage, Instant now);
   void add(const sample::Sample& sample, Duration settle, Instant now);
   // The container was past its start-up when it was first read.
@@ -28,13 +28,13 @@ class ContainerMonitor {
   }
   // The container has ended.
   void stop();
-  // What was seen under the old size says little about the new.
+  // Discards the use that was measured under the old size, because it says little about the new size.
   void resized(model::Resource resource, bool was_short, Instant now);
 
   const std::optional<cgroups::Usage>& latest() const { return latest_; }
   // Bytes per second, over about the last second or an earlier one.
   double growth(int spans_ago = 0) const;
-  // Whether the limit is near enough to need a look every 100 ms.
+  // Whether use is so near the limit that memory must be checked every 100 ms.
   bool is_near_limit() const;
   // Whether the limit will be reached in about the time that a resize takes.
   // Growth up to `usual` is expected, and no danger.

@@ -1,4 +1,4 @@
-// Cuts a raise of memory down to what the pod's namespace and its node allow.
+// Reduces a planned memory raise to what the namespace's LimitRanges and ResourceQuotas, and the node, allow.
 #pragma once
 
 #include "agent/model/ceilings.h"
@@ -23,9 +23,10 @@ struct Fitted {
 // Under a LimitRange's ratio, the request rises as far as the limit needs it to.
 Fitted fit(const std::string& container, model::Size<Bytes> wanted, const FitInputs& inputs);
 
-// What the kubelet counts against its node.
+// The memory request that the kubelet counts for the pod against the node's allocatable memory.
 Bytes memory_requested(const model::Pod& pod);
-// Whether its containers' requests and limits must stay equal. A pod's own resources settle its class for them.
+// Whether the containers' requests must stay equal to their limits, to keep the pod Guaranteed. In a pod with
+// spec.resources, those resources decide the QoS class instead.
 inline bool is_fixed(const model::Pod& pod) { return pod.qos == model::Pod::Qos::guaranteed && !pod.shared; }
 
 }  // namespace podcost::resize

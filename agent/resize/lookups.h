@@ -1,4 +1,4 @@
-// What is listed of a namespace only when a resize depends on it, and kept for a moment.
+// Lists a namespace's autoscalers, quotas and LimitRanges only when a resize depends on them, and caches them briefly.
 #pragma once
 
 #include "agent/model/autoscalers.h"
@@ -36,7 +36,7 @@ class Lookups {
     return --lookup.outstanding == 0;
   }
 
-  // What was found no longer holds.
+  // Drops the cached result, because it is out of date.
   void forget(const std::string& ns) {
     if (const Lookup* lookup = find_in(lookups_, ns); lookup != nullptr && lookup->outstanding == 0) lookups_.erase(ns);
   }

@@ -15,7 +15,8 @@ constexpr Duration kShortestPause = 3s;
 constexpr double kBurstShare = 0.25;
 // A container this near its limit may have wanted any amount.
 constexpr double kCutShortShare = 0.9;
-// A start's need holds for as long as the pod lives. A burst is news for a day, and after that fades with the lesson.
+// The need at start-up is reported for as long as the pod lives. A burst is reported for a day, and then expires with
+// the workload's other learnt needs.
 constexpr Duration kBurstLife = 24h;
 
 }  // namespace
@@ -72,7 +73,7 @@ void NeedMeter::finished() {
 
 Bytes NeedMeter::need() const {
   const Bytes need = std::max(at_start_, burst_);
-  // Without its start, a smaller need says nothing against what is known.
+  // If podcost missed the container's start-up, a smaller need does not disprove the known need.
   return need > known_.value_or(Bytes{}) ? need : Bytes{};
 }
 

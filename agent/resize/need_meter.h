@@ -1,7 +1,8 @@
-// What one container has needed of memory, as far as its successors should be given it from their start.
+// Measures how much memory one container needs, so that later pods of its workload can get that much from their start.
 //
-// That is what it took in its first ten minutes, and on top of that any sudden rise. Slow growth is left out, since a
-// rescue keeps up with it, and so is growth that has not stopped. So a leak teaches the same however much it is given.
+// The need is what the container used in its first ten minutes, plus any sudden rise after that. Slow growth is left
+// out, because a resize keeps up with it. Growth that has not stopped is left out too. A memory leak therefore does not
+// raise the learnt size from one pod to the next.
 #pragma once
 
 #include <array>
@@ -11,7 +12,7 @@
 
 namespace podcost::resize {
 
-// For so long, a container or a pod counts as starting.
+// A container or a pod counts as starting up for this long.
 inline constexpr Duration kStartupPeriod = 10min;
 inline bool is_young(const model::Pod& pod, WallTime wall) {
   return wall - pod.started.value_or(wall) < kStartupPeriod;
@@ -23,20 +24,20 @@ class NeedMeter {
   void join_late(Bytes known) { known_ = known; }
   // `limit` is 0 for none.
   void add(Bytes peak, Bytes limit, Instant now);
-  // Unless it ended at its limit, what it had reached was enough for its work.
+  // The container has ended. Unless it ended at its limit, the memory that it had reached was enough for its work.
   void finished();
 
-  // 0 until it has shown one.
+  // 0 until the container has shown a need.
   Bytes need() const;
 
  private:
   struct Run {
     Instant began;
     Instant turned;               // when `lows` last moved on
-    std::array<Bytes, 2> lows{};  // of this half of kYouth and the one before
-    Bytes base;                   // what it held as its start ended
+    std::array<Bytes, 2> lows{};  // of this half of kStartupPeriod and the one before
+    Bytes base;                   // the memory in use when the start-up ended
     Bytes high;                   // since the need was last taken
-    Instant rose;                 // when it last passed that by much
+    Instant rose;                 // when use last rose well above `high`
     Bytes pending;                // the need, once it has stopped growing
     bool pending_is_of_start = true;
     bool is_at_limit = false;

@@ -1,4 +1,4 @@
-// One pod's next resize.
+// Describes the next resize of one pod: its changes, their reasons, and what prevents other changes.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@ namespace podcost::resize {
 
 enum class ResizeReason { rescue, oom_kill, learnt, stale_cgroup, starved, lasting_use, give_back, withdrawn };
 
-// For metrics, and for people.
+// The reason as a metric's label value, and as words for an Event.
 std::string_view label_of(ResizeReason reason);
 std::string_view explanation_of(ResizeReason reason);
 
@@ -22,7 +22,7 @@ struct Step {
   model::Size<Amount> from, to;
 };
 
-// Of one resource of one container.
+// A change to one resource of one container.
 struct Change {
   std::string container;
   std::variant<Step<Millicores>, Step<Bytes>> step;
@@ -36,7 +36,7 @@ struct Change {
 struct ResizePlan {
   std::vector<Change> changes;
   std::vector<Obstacle> obstacles;     // why something that is called for is not done
-  bool urgent = false;                 // memory is at stake
+  bool urgent = false;                 // the plan prevents or follows an OOM kill
   bool needs_autoscalers = false;      // look them up, and ask again
   bool needs_ceilings = false;         // the same
   std::vector<std::string> exhausted;  // containers that want more memory, and can get none

@@ -8,9 +8,10 @@
 namespace podcost::resize {
 namespace {
 
-// Two nudges have been seen to mend a stale pod cgroup. Where four times that does not, the cause is another.
+// A change of 1 MiB makes the kubelet set the pod's cgroup again. Two such refreshes have been enough in practice. If
+// eight are not, the stale limit has another cause.
 constexpr int kMaxRefreshes = 8;
-// The kubelet gets a moment to apply the last resize, and a start in that moment is looked at afterwards.
+// The kubelet gets this long to apply the last resize. A container that starts meanwhile is checked afterwards.
 constexpr auto kKubeletMoment = 1s;
 constexpr size_t kResizesKept = 5;
 // What does not fit the node will not fit it soon.
@@ -104,7 +105,8 @@ bool PodResizer::pod_cgroup_is_stale(const Inputs& at) {
   return false;
 }
 
-// A container that was in an OOM loop before it asked to be resized need not sit out its back-off and die once more.
+// A container may be in an OOM loop before resizing is turned on for it. podcost raises its limit at once, without
+// waiting for another kill.
 void PodResizer::note_earlier_loops(const Inputs& at) {
   for (const model::Container& container : at.pod.containers) {
     if (container.running || container.terminations.empty() || !resizes_memory(at.settings, container.name)) continue;
@@ -198,7 +200,7 @@ PodResizer::Decision PodResizer::decide(const Inputs& at, ResizeBudget& budget) 
   decision.look_up_ceilings = plan.needs_ceilings;
   decision.look_up_autoscalers = decision.look_up_autoscalers || plan.needs_autoscalers;
   if (plan.needs_autoscalers || plan.needs_ceilings) {
-    container_started_ = plan.urgent;  // a nudge is still owed
+    container_started_ = plan.urgent;  // the pod's cgroup may still need a refresh
     if (!plan.urgent) return decision;
   }
   if (!plan.changes.empty()) release(std::move(plan), at, budget, decision);
@@ -245,14 +247,14 @@ PodResizer::Accepted PodResizer::accepted(uint64_t version, WallTime wall, Insta
   return result;
 }
 
-// Returns whether there were any.
+// Returns whether the plan had a raise that can be retried with a smaller amount.
 bool PodResizer::note_refused_raises(const ResizePlan& plan, Instant now) {
   bool any = false;
   for (const Change& change : plan.changes) {
     const Step<Bytes>* memory = change.memory();
     if (memory == nullptr || change.reason == ResizeReason::withdrawn) continue;
     if (change.reason == ResizeReason::stale_cgroup) {
-      // With a setback, the next nudge leaves the limit alone.
+      // Once the container has a back-off, the next refresh does not raise the limit.
       container_started_ = backoff_.require_ceilings(change.container);
       any = any || container_started_;
     } else {

@@ -1,4 +1,4 @@
-// One pod's resizing: what has been seen of it, when a plan may be carried out, and what follows from the answer.
+// Resizes one pod in place: collects its use, decides when a planned resize is sent, and handles the API's answer.
 //
 // watching ──a plan, and a token──> sent ──accepted──> watching
 //     ^────────── after a pause ──────┘ refused, or no reply
@@ -76,7 +76,7 @@ class PodResizer {
   bool container_killed(const settings::Settings& settings, const std::string& container, const sample::Kill& kill,
                         bool earlier, Instant now);
 
-  // What the hub says that its predecessors needed, by container.
+  // Sets the memory that earlier pods of the workload needed, by container, as the hub reports it.
   void set_hub_needs(std::map<std::string, Bytes> needs) { needs_.set_hub_needs(std::move(needs)); }
 
   // Whether a container has started in a pod cgroup that has not been checked since.
@@ -86,15 +86,15 @@ class PodResizer {
   Accepted accepted(uint64_t version, WallTime wall, Instant now);
   std::optional<model::Event> refused(const model::Pod& pod, const sample::Answer& answer, Instant now);
 
-  // Whether the container needs a look every 100 ms.
+  // Whether the container's memory must be checked every 100 ms.
   bool is_near_limit(const settings::Settings& settings, const std::string& container) const;
   bool awaits_answer() const { return sent_.has_value(); }
   bool awaits_lookup() const { return awaits_autoscalers_ || awaits_ceilings_ || vpa_conflicts_.awaits_lookup(); }
-  // For its successors; 0 until it has shown one.
+  // The memory that later pods of the workload should get. 0 until the container has shown a need.
   Bytes need_of(const std::string& container) const { return needs_.measured(container); }
   // Whether memory has had to be raised.
   bool was_short() const { return was_short_ || !killed_.empty(); }
-  // For people: the last few resizes, and what is in the way of the next.
+  // For `explain`: the last few resizes, and what prevents the next one.
   const std::deque<std::pair<WallTime, std::string>>& history() const { return history_; }
   std::vector<Obstacle> obstacles() const;
   // The largest limit at which each container was killed.

@@ -21,13 +21,13 @@ constexpr int kRaiseFactor = 2;
 constexpr Bytes kLeastRaiseAfterKill = 128 * kMiB;
 // A rescue leaves room beyond the expected need, or the next would follow at once.
 constexpr double kRescueHeadroom = 1.5;
-// Enough that the same need sets off no rescue.
+// With this margin, a pod that needs as much as earlier pods did triggers no urgent resize.
 constexpr double kLearntHeadroom = 1.3;
 // Whatever refused a raise may have changed by then.
 constexpr Duration kRefusalLife = 15s;
 // Halving a refused raise ends when what is left is not worth a write.
 constexpr double kLeastHalvedStep = 0.05;
-// A container that stalls while it uses this much of its request is held back by that request.
+// A container that stalls while it uses this share of its request is limited by that request.
 constexpr double kCrowdedShare = 0.9;
 // A request follows use only once that is well above it, and then leaves room, so that noise causes no writes.
 constexpr double kLastingExcess = 1.2;
@@ -203,7 +203,8 @@ class Planner {
            (size == refused || size.limit > refused.limit);
   }
 
-  // As much of the wish as the ceilings allow. Where they do not explain a refusal, half of what was refused.
+  // Reduces the proposal to what the ceilings allow. If the ceilings do not explain a refusal, halves the refused
+  // raise.
   std::optional<Proposal<Bytes>> within_ceilings(const Resizable<Bytes>& it, Proposal<Bytes> proposal) {
     const RaiseBackoff* backoff = find_in(at_.raise_backoffs, it.container.name);
     if (backoff != nullptr && at_.ceilings == nullptr) {
@@ -232,8 +233,8 @@ class Planner {
     return std::nullopt;
   }
 
-  // Any change made while the container runs has the kubelet set the pod's cgroup again. It can refuse a lower limit,
-  // so that is the last resort.
+  // Any change to a running container makes the kubelet set the pod's cgroup again. The kubelet can refuse a lower
+  // limit, so lowering the limit is the last choice.
   Size<Bytes> size_to_refresh_cgroup(const Resizable<Bytes>& it) const {
     const auto [request, limit] = it.size();
     if (limit + kMiB <= it.bounds.upper && !at_.raise_backoffs.contains(it.container.name))
@@ -248,7 +249,7 @@ class Planner {
       add_change(it, within_ceilings(it, *proposal));
     if (!at_.pod_cgroup_is_stale || !plan_.changes.empty() || plan_.needs_ceilings || plan_.needs_autoscalers) return;
     const Proposal<Bytes> refresh{size_to_refresh_cgroup(it), ResizeReason::stale_cgroup};
-    // A MiB is nothing to an autoscaler that goes by the request.
+    // A change of 1 MiB in the request is too small to disturb an autoscaler, so none is looked up.
     if (fixed_ || refresh.to.limit != it.size().limit) return add_change(it, std::optional(refresh));
     if (refresh.to.request > 0)
       plan_.changes.push_back({it.container.name, Step<Bytes>{it.size(), refresh.to}, refresh.reason});
@@ -314,7 +315,7 @@ class Planner {
                     "set the request in the pod's template, or take this resource out of that autoscaler"};
   }
 
-  // Plans as much of the wish as other autoscalers and the pod's QoS class allow.
+  // Plans as much of the proposal as other autoscalers and the pod's QoS class allow.
   template <typename Amount>
   void add_change(const Resizable<Amount>& it, std::optional<Proposal<Amount>> proposal) {
     const Size<Amount>& from = it.size();

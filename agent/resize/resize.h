@@ -11,7 +11,7 @@
 
 namespace podcost::resize {
 
-// A container's memory has run into something, so the ceilings are looked up before each raise.
+// A raise of a container's memory was refused or did not fit, so the ceilings are looked up before each further raise.
 struct RaiseBackoff {
   model::Size<Bytes> refused;  // last, by the API server or the kubelet
   Instant refused_at = kLongAgo;
@@ -30,7 +30,7 @@ struct Situation {
   Duration settle = 30min;
   Instant now;
 
-  std::map<std::string, Bytes> learnt;  // what each one's predecessors needed, while the pod is young
+  std::map<std::string, Bytes> learnt;  // what earlier pods needed, while this pod starts up
   std::map<std::string, RaiseBackoff> raise_backoffs;
   const model::Ceilings* ceilings = nullptr;  // null until they have been looked up
   Bytes requested_by_others;                  // on the node; known with the ceilings

@@ -36,7 +36,7 @@ void withdraw(const model::Pod& pod, const model::Container& container, bool is_
     return;
   }
   if (!plan.urgent && !is_ours) return;
-  // Where the request may be to blame, a higher limit gets its chance.
+  // If the request may be what blocks the resize, only the request is taken back, and the higher limit stays.
   const bool keeps_limit = !is_fixed(pod) && asked.limit >= applied.limit && asked.request != applied.request;
   const model::Size<Amount> to{asked.request > 0 && applied.request > 0 ? applied.request : asked.request,
                                keeps_limit || asked.limit == 0 ? asked.limit : applied.limit};
@@ -48,7 +48,7 @@ void withdraw(const model::Pod& pod, const model::Container& container, bool is_
 bool anything_pending(const model::Pod& pod) {
   return !pod.resize_obstacle.empty() ||
          std::any_of(pod.containers.begin(), pod.containers.end(), [](const model::Container& c) {
-           // One with no limit of its own has the pod's in force.
+           // A container with no limit of its own runs under the pod's limit.
            return c.running && c.applied && c.sizes.memory.limit > 0 &&
                   difference(c.applied->memory.limit, c.sizes.memory.limit) >= kMiB;
          });
@@ -56,7 +56,7 @@ bool anything_pending(const model::Pod& pod) {
 
 void withdraw_pending(const model::Pod& pod, const settings::Settings& settings, ResizePlan& plan) {
   for (const model::Container& container : pod.containers) {
-    // Of one that does not run, status has what the kubelet has admitted.
+    // For a container that is not running, pod status shows the sizes that the kubelet has admitted.
     if (!container.applied || (!container.running && pod.resize_obstacle != "Infeasible")) continue;
     const settings::ContainerBounds* bounds = find_in(settings.resize, container.name);
     withdraw<Millicores>(pod, container, bounds != nullptr && bounds->cpu, plan);

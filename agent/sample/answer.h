@@ -1,4 +1,4 @@
-// What the machines of sample/, resize/ and recommend/ are told of a request that they asked for.
+// Describes the result of an API request to the state machines in sample/, resize/ and recommend/.
 #pragma once
 
 #include <string>
@@ -20,7 +20,7 @@ struct Answer {
   bool may_pass() const { return kind == Kind::transient || kind == Kind::conflict; }
 };
 
-// Spreads a delay. It is `jittered`, but in tests that must repeat.
+// Randomises a delay. This is `jittered`, except in tests that must be repeatable.
 using Jitter = Duration (*)(Duration mean);
 
 }  // namespace podcost::sample

@@ -1,4 +1,4 @@
-// The buckets of every CPU distribution. Bucket n starts at 5 × (1.1^n − 1) / 0.1 millicores.
+// Defines the buckets of every CPU histogram. Bucket n starts at 5 × (1.1^n − 1) / 0.1 millicores.
 #pragma once
 
 #include <span>

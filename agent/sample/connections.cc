@@ -5,11 +5,11 @@
 namespace podcost::sample {
 namespace {
 
-// 5m, half of the agent's CPU request.
+// Scans may use 5 millicores, which is half of the agent's CPU request.
 constexpr int kRestPerScanTime = 200;
-// Past this the counts would mean too little, so the CPU is spent.
+// With a longer interval the counts would be too stale, so podcost exceeds its CPU allowance instead.
 constexpr Duration kLongestScanRest = 5min;
-// The one may be podcost's own.
+// A single connection may be podcost's own probe.
 constexpr int64_t kMostWhileIdle = 1;
 
 }  // namespace
@@ -27,7 +27,8 @@ bool Connections::wants_scan(const std::vector<uint16_t>& ports, Duration interv
     const auto count = on(port);
     if (!count) return true;
     if (counters_ == counters_at_scan_) return false;
-    // What has closed may have been on another port, and a busy pod must not look idle for that.
+    // The connections that closed may have been on another port. A scan confirms that, so that a busy pod does not look
+    // idle.
     const bool falls_idle = *count <= kMostWhileIdle && *count < counts_.at(port);
     return falls_idle || now - scanned_at_ >= interval;
   });

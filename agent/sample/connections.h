@@ -1,5 +1,7 @@
-// One pod's connections by port. The kernel's total is cheap to read, and its table of sockets dear. So the table is
-// scanned only as often as the node can afford, and in between each port's count follows the total.
+// Counts one pod's TCP connections by port.
+//
+// The kernel's total is cheap to read, but its socket table is expensive. podcost scans the table only as often as the
+// node can afford. Between scans, each port's count follows the total.
 #pragma once
 
 #include <optional>
@@ -17,9 +19,9 @@ class Connections {
  public:
   // `is_probed` says that the total may or may not include a probe's connection, as it closes.
   void observe(const cgroups::TcpCounters& counters, bool is_probed);
-  // With a rest of 0, the counts that follow are exact.
+  // With an interval of 0, the counts that follow are exact.
   bool wants_scan(const std::vector<uint16_t>& ports, Duration interval, Instant now) const;
-  // Of a scan that began at the last observation. One that was cut short gives every port the total.
+  // Takes the result of a scan that began at the last observation. After an incomplete scan, every port gets the total.
   void scanned(cgroups::PortCounts counts, bool cut_short, Instant now);
 
   int64_t total() const { return counters_.established; }
@@ -31,7 +33,7 @@ class Connections {
   cgroups::TcpCounters counters_at_scan_;
   cgroups::PortCounts counts_;
   Instant scanned_at_;
-  int64_t noise_ = 0;  // a change of the total by so much says nothing
+  int64_t noise_ = 0;  // a change of the total up to this size is ignored
 };
 
 }  // namespace podcost::sample

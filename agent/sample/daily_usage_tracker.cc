@@ -40,7 +40,7 @@ bool DailyUsageTracker::make_room(WallTime now) {
   return true;
 }
 
-// Two percentiles cannot be joined, so the one with more samples behind it stands, or else the higher.
+// Two percentiles cannot be merged. The percentile with more samples is kept, or else the higher one.
 void DailyUsageTracker::sum_up_cpu(Entry& entry) {
   if (entry.cpu_seconds.empty()) return;
   DailyUsage::Day& day = entry.usage.days[day_of(entry.seen)];

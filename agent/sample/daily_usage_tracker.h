@@ -10,9 +10,10 @@ inline constexpr size_t kMaxDailyEntries = 300;
 
 class DailyUsageTracker {
  public:
-  // When it is full, a workload that has ended makes room, and else the new one is left out.
+  // When the tracker is full, a new workload replaces one that has ended. If none has ended, the new workload is left
+  // out.
   void add(const Workload& workload, const Sample& sample, WallTime now);
-  // Goes on from what an earlier agent stored.
+  // Continues from what an earlier agent stored.
   void adopt(const std::map<Workload, DailyUsage>& stored);
   std::map<Workload, DailyUsage> report(WallTime now);
 
@@ -27,7 +28,7 @@ class DailyUsageTracker {
   bool make_room(WallTime now);
 
   std::map<Workload, Entry> entries_;
-  WallTime crowded_at_;  // when a search last found nothing to displace
+  WallTime crowded_at_;  // when a search last found no entry to evict
 };
 
 }  // namespace podcost::sample

@@ -47,7 +47,7 @@ bool KillCounter::count_named(Instant now) {
   if (!unexplained_.empty()) {
     unexplained_.pop_back();
   } else if (now - pod_rose_at_ < kSameKillOnV2) {
-    // What the pod's counter passed off as more of the last kill was this one.
+    // The last rise of the pod's counter looked like part of the previous kill, but it was this kill.
     guessed_ = std::max(guessed_, counted_);
     guessed_at_ = now;
   }
@@ -59,7 +59,7 @@ void KillCounter::container_counter(const std::string& container_id, const cgrou
   if (kills.processes == 0) return;
   kills_whole_groups_ = kills_whole_groups_ || kills.groups > 0;
   Instance& known = instance(container_id, now);
-  // A reading can be told after a later one.
+  // Readings can arrive out of order.
   const int64_t before = std::exchange(known.processes, std::max(known.processes, kills.processes));
   if (kills.processes <= before || baseline || known.ended) return;
   if (known.killed && kills_whole_groups_) return;  // a container is killed whole only once
@@ -81,7 +81,7 @@ void KillCounter::pod_counter(const cgroups::Kills& kills, bool baseline, Instan
   if (kills.groups == 0 && kills.processes > before.processes) {
     pod_rose_at_ = now;
     const bool is_new = now - guessed_at_ >= kSameKillOnV2;
-    // The pod's counter holds every kill that another witness has shown.
+    // The pod's counter includes every kill that another source has shown.
     const int64_t guess = std::max(guessed_ + (is_new ? 1 : 0), counted_);
     if (std::exchange(guessed_, guess) != guess) guessed_at_ = now;
   }

@@ -1,6 +1,7 @@
-// Counts each of a pod's OOM kills once, from three witnesses that may each miss it: the container's cgroup, which
-// vanishes within a second; the pod's status, which shows only the last; and on v2 the pod's cgroup, which names
-// nobody.
+// Counts each of a pod's OOM kills exactly once.
+//
+// There are three sources, and each can miss a kill. The container's cgroup disappears within a second. Pod status
+// shows only the last kill. The pod's cgroup (v2 only) does not say which container was killed.
 #pragma once
 
 #include <functional>
@@ -28,8 +29,8 @@ class KillCounter {
   // `baseline` marks the first reading of a cgroup that is older than the agent.
   void container_counter(const std::string& container_id, const cgroups::Kills& kills, bool baseline, WallTime wall,
                          Instant now);
-  // Best told before the container's: a new kill could else be taken for the late name of an unnamed one, and would
-  // itself be counted late and without a name.
+  // Call this before container_counter(). Otherwise a new kill could be mistaken for an earlier kill of an unknown
+  // container, and would itself be counted late and without a container.
   void pod_counter(const cgroups::Kills& kills, bool baseline, Instant now);
   void termination(const model::Termination& ended, bool before_baseline, Instant now);
 
@@ -55,7 +56,7 @@ class KillCounter {
   std::map<std::string, Instance> instances_;
   std::vector<FoundKill> found_;
   int64_t counted_ = 0;      // since the baseline
-  int counted_unnamed_ = 0;  // that another witness may yet show
+  int counted_unnamed_ = 0;  // that another source may still show
   bool kills_whole_groups_ = false;
 
   bool has_pod_counter_ = false;

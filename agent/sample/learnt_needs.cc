@@ -8,7 +8,8 @@ namespace {
 // A monthly Job is remembered until its next run.
 constexpr int64_t kIdleDays = 40;
 
-// Only a later need can outdate an earlier one: a pod that runs for months shows nothing of what a start takes.
+// A need expires only when a later need is recorded, because a pod that runs for months does not show what a start-up
+// takes.
 void drop_outdated(std::map<int64_t, Bytes>& needs) {
   const int64_t latest = needs.rbegin()->first;
   std::map<int64_t, Bytes> kept;
@@ -44,7 +45,7 @@ bool LearntNeeds::merge(const Workload& workload, const NeedHistory& other, int6
   }
   NeedHistory& need_history = learnt_needs_[workload];
   const NeedHistory before = need_history;
-  // A clock that is ahead must not outdate what is right.
+  // A record from a node whose clock is ahead must not expire the correct records.
   need_history.last_day = std::max(need_history.last_day, std::min(other.last_day, today));
   for (const auto& [day, need] : other.needs) {
     Bytes& known = need_history.needs[std::min(day, today)];

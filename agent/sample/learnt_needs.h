@@ -1,4 +1,6 @@
-// What workloads have needed of memory. Lessons can be merged in any order and any number of times, with one result.
+// Remembers how much memory each workload has needed.
+//
+// Records can be merged in any order and any number of times, with the same result.
 #pragma once
 
 #include "agent/sample/report.h"
@@ -7,7 +9,7 @@ namespace podcost::sample {
 
 class LearntNeeds {
  public:
-  // When it is full, the workload that ran longest ago makes room.
+  // At capacity, the workload that ran longest ago is dropped.
   explicit LearntNeeds(size_t capacity) : capacity_(capacity) {}
 
   // A need of 0 says only that the workload still runs. Both return whether anything changed.

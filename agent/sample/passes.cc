@@ -5,7 +5,8 @@
 namespace podcost::sample {
 namespace {
 
-// With notifications a walk only finds a new layout. Without, it must find a container before that has gone.
+// With inotify, a walk is needed only to find a new cgroup layout. Without inotify, a walk must find each container
+// before the container ends.
 constexpr auto kScanIntervalWhenNotified = 60s;
 constexpr auto kScanInterval = 2s;
 constexpr auto kSmoothingTime = 1min;

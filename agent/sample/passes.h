@@ -1,4 +1,4 @@
-// What a node's sampling passes share: when the whole tree is walked, and the smoothed total of all containers.
+// Keeps the state between a node's sampling passes: when to walk the cgroup tree, and the node's smoothed total use.
 #pragma once
 
 #include "agent/model/objects.h"
@@ -11,7 +11,7 @@ class Passes {
   // The tree has just been walked.
   Passes(Duration interval, Instant now) : interval_(interval), scanned_at_(now) {}
 
-  // Returns whether to walk the tree first. `notified` says that changes in it would be noticed without.
+  // Returns whether to walk the tree first. `notified` says that inotify reports every change in the tree.
   bool begin(bool notified, Instant now);
   // A container that was read in this pass.
   void add(const Window& window);

@@ -1,4 +1,4 @@
-// The ends of a node's pods over the last day, in bounded room.
+// Records how each of a node's pods ended during the last day, within a size limit.
 #pragma once
 
 #include "agent/sample/report.h"
@@ -10,14 +10,14 @@ class PodEndLog {
   // With names of the usual length, about 220 ends.
   static constexpr size_t kMaxBytes = 72 << 10;
 
-  // A pod ends once. When there is no room, the oldest that lost nothing goes, or else the oldest.
+  // Each pod is recorded once. A full log drops the oldest record with no lost work, or else the oldest record.
   void add(model::PodEnd end);
   void adopt(const Report& stored);
   void expire(WallTime now);
 
   const std::vector<model::PodEnd>& ends() const { return ends_; }
   WallTime dropped_at() const { return dropped_at_; }
-  // The most that they take when stored.
+  // An upper bound on the size of the stored records.
   size_t bytes() const;
 
  private:

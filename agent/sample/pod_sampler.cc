@@ -12,11 +12,12 @@ constexpr auto kNamingPatience = 60s;
 constexpr auto kPatienceWithOldCgroups = 5s;
 // Status names nearly every container within a few seconds; this bounds what a sandbox holds.
 constexpr size_t kMaxBacklog = 30;
-// An idle container's limit can change, and its cache age, with no sign in the two counters that a skim looks at.
+// An idle container's limit and page cache can change without a change in the two counters that the cheap read checks.
 constexpr uint64_t kPassesPerFullReading = 15;
 // On v1 the controllers' directories appear and go one by one.
 constexpr auto kAppearingTime = 5s;
-// One that has used more was found late, and has used it over an unknown time, which must not look like a spike.
+// A cgroup that has used more CPU was found late. It used that CPU over an unknown time, which must not look like a
+// spike.
 constexpr auto kMostCpuAtCreation = 100ms;
 // By then a runtime that makes cgroups for containers has made them.
 constexpr auto kStandInDelay = 15s;

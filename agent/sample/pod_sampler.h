@@ -1,4 +1,4 @@
-// One pod's cgroups: which to read, what their containers are called, and whose kill it was.
+// Tracks one pod's cgroups: which to read, which container each belongs to, and which container was OOM-killed.
 //
 // appeared ──pod status shows its id──> named ──removed──> gone ──after a minute──> forgotten
 //     └──nothing names it──> taken for the sandbox, and no longer read
@@ -40,9 +40,9 @@ struct ContainerCgroup {
   bool shows_kill(const cgroups::Kills& kills) const {
     return kills.processes > (window.latest() ? window.latest()->kills.processes : 0);
   }
-  // Whether an idle one may be read cheaply in this pass.
+  // Whether this pass may use the cheaper read if the container is idle.
   bool may_read_cheaply(uint64_t pass) const;
-  // Whether a failure to open it is worth a word.
+  // Whether a failure to open the cgroup should be logged.
   bool should_be_readable(Instant now) const;
 };
 
@@ -95,7 +95,7 @@ class PodSampler {
   void pod_deleted();
 
   bool has_kills() const { return kills_.has_waiting(); }
-  // Those that are ready to be told; with `last_call`, all.
+  // The kills that are ready to be reported; with `last_call`, all kills.
   std::vector<NamedKill> take_kills(const model::Pod& pod, std::optional<Bytes> pod_limit, bool last_call,
                                     const Moment& at);
 
@@ -111,7 +111,7 @@ class PodSampler {
   // The pod had a cgroup, and has it no more.
   bool has_vanished() const { return vanished_; }
   bool has_no_cgroups() const { return cgroups_.empty() && (path_.empty() || vanished_); }
-  // And nothing has happened for so long that the API will not show the pod any more.
+  // The pod has no cgroups, and has been inactive for so long that the watch will not show it any more.
   bool is_abandoned(Instant now) const;
 
  private:

@@ -31,7 +31,7 @@ const model::Container& likeliest_victim(const model::Pod& pod) {
                            [&](auto& a, auto& b) { return suspicion(a) < suspicion(b); });
 }
 
-// The limit that killed and the use at the time, by the best witness that there is. `cgroup` may be null.
+// The limit and the use at the time of the kill, from the best source available. `cgroup` may be null.
 Kill measure_kill(const FoundKill& found, const model::Container& container, const ContainerCgroup* cgroup,
                   std::optional<Bytes> pod_limit) {
   Kill kill{.time = found.time, .id = found.id, .limit = container.applied.value_or(container.sizes).memory.limit};
@@ -63,7 +63,7 @@ std::vector<NamedSample> PodSampler::name_cgroups(const model::Pod& pod) {
     if (container == nullptr) continue;
     cgroup.name = container->name;
     for (const Sample& sample : std::exchange(cgroup.backlog, {})) waited.push_back({container->name, sample});
-    // One that came and went between two samples still has its place in the report.
+    // A container that started and ended between two samples still gets an entry in the report.
     if (cgroup.gone && !cgroup.window.millicores())
       waited.push_back({container->name, {.peak_need = cgroup.window.peak_need()}});
   }
@@ -77,7 +77,7 @@ void PodSampler::note_terminations(const model::Pod& pod, const WasReported& was
     for (const model::Termination& ended : container.terminations) {
       if (!ended.out_of_memory) continue;
       const bool earlier = ended.time <= start + kStartUncertainty && find(ended.container_id) == nullptr;
-      // Of an older one, the stored report no longer tells whether it was counted.
+      // For an older kill, the stored report no longer shows whether it was counted.
       if (earlier && start - ended.time < kRetention) {
         const auto reported = was_reported(kill_id(ended.container_id, 1));
         awaits_stored_report_ = awaits_stored_report_ || !reported;

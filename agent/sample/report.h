@@ -1,4 +1,4 @@
-// The content of a NodeUsage.
+// Defines the content of a NodeUsage, the object in which an agent reports its node's use.
 #pragma once
 
 #include <map>
@@ -29,7 +29,7 @@ struct Workload {
   bool operator==(const Workload&) const = default;
 };
 
-// Of the pod's Deployment or CronJob, which outlasts its ReplicaSets or Jobs.
+// Names the pod's Deployment or CronJob, which outlasts its ReplicaSets or Jobs.
 inline Workload lasting_workload(const model::Pod& pod, const std::string& container) {
   return {pod.ns, model::workload_kind(pod), model::workload_name(pod), container};
 }

@@ -18,7 +18,7 @@ constexpr Duration kFirstReportDelay = 10s;
 // A need that has grown by less can wait for the next report: a learnt limit has more room than that.
 constexpr double kNewsworthyGrowth = 1.1;
 
-// Drops what does not fit in `room`, and returns the most that the rest can take when it is stored.
+// Drops what does not fit in `room`, and returns an upper bound on the stored size of what remains.
 template <typename Entry>
 size_t trim_to(size_t room, std::map<Workload, Entry>& entries, size_t (*days_of)(const Entry&)) {
   constexpr size_t kBytesOfKeys = 170, kBytesOfDay = 28;

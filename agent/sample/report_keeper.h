@@ -33,7 +33,7 @@ class ReportKeeper {
   };
 
   struct Due {
-    bool for_kill = false;  // or for a new lesson
+    bool for_kill = false;  // or for a newly learnt need
     Instant since;
   };
 
@@ -57,13 +57,13 @@ class ReportKeeper {
 
   struct Need {
     Bytes amount;             // 0 if this container has shown none
-    bool was_short = false;   // its limit had to be raised, so its successors should hear soon
+    bool was_short = false;   // its limit had to be raised, so the need is reported early
     bool is_reported = true;  // or else it stays on this node
   };
   void add(const Workload& workload, const Need& need, WallTime wall);
   Bytes need_of(const Workload& workload) const;
 
-  // It brings no report forward, but for a last one.
+  // Records a pod's end. This causes no early report, except for the last report before the agent stops.
   void add(model::PodEnd end);
   bool owes_a_last_report() const { return unreported_end_ && may_write(); }
   // What is known now, stored or not, of one namespace or of all. Without `with_samples`, only the pods' ends.

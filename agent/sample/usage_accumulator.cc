@@ -20,7 +20,8 @@ auto worth(const WorkloadUsage& entry, WallTime now) {
 
 }  // namespace
 
-// Only a kill displaces a workload that runs or was killed. Else they would displace each other with every sample.
+// Only an OOM kill may evict the entry of a workload that is running or was killed. Otherwise running workloads would
+// evict each other with every sample.
 bool UsageAccumulator::make_room(bool for_kill, WallTime now) {
   if (entries_.size() < kMaxEntries) return true;
   ++dropped_;
@@ -39,7 +40,7 @@ WorkloadUsage* UsageAccumulator::entry(const Workload& workload, bool for_kill, 
   auto found = entries_.find(workload);
   if (found == entries_.end()) {
     if (!make_room(for_kill, now)) return nullptr;
-    // Never the same twice, even if the clock goes back: readers tell fresh counters from old ones by it.
+    // `since_ms` never repeats, even if the clock goes back, because readers use it to recognise restarted counters.
     last_since_ms_ = std::max(last_since_ms_ + 1, to_unix(now) * 1000);
     found = entries_.emplace(workload, WorkloadUsage{.workload = workload, .since_ms = last_since_ms_}).first;
   }

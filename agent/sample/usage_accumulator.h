@@ -1,4 +1,4 @@
-// Gathers a node's samples by owner and container, in bounded memory, until they are reported and for an hour after.
+// Accumulates a node's samples by owner and container for its NodeUsage, and keeps them for an hour after reporting.
 #pragma once
 
 #include <map>
@@ -47,7 +47,7 @@ class UsageAccumulator {
   SizeOf size_of_;
   std::map<Workload, WorkloadUsage> entries_;
   WallTime stored_through_;
-  WallTime crowded_at_;  // when a search last found nothing to displace
+  WallTime crowded_at_;  // when a search last found no entry to evict
   int64_t last_since_ms_ = 0;
   int64_t dropped_ = 0;
   int64_t oom_kills_ = 0;
