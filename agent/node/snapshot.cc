@@ -29,8 +29,8 @@ std::vector<model::Problem> problems_of(const Snapshot& at, const LocalPod& loca
   if (auto problem = at.prober.problem_of(local)) problems.push_back(std::move(*problem));
   if (auto problem = at.holder.problem_of(pod.uid)) problems.push_back(std::move(*problem));
   if (const resize::PodResizer* resizer = at.resizer.find(pod.uid)) {
-    for (const std::string& obstacle : resizer->obstacles())
-      problems.push_back({Code::resize_blocked, obstacle, "lift that, or set the size that it needs in its template"});
+    for (const resize::Obstacle& obstacle : resizer->obstacles())
+      problems.push_back({Code::resize_blocked, obstacle.message, obstacle.fix});
   }
   append(problems, settings::size_problems(pod, settings, view.oom_kills));
   append(problems, settings::unused_settings(pod, settings, at.options.installed()));
