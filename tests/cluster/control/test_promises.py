@@ -168,11 +168,13 @@ def test_a_released_policy_with_every_field_applies_as_it_did(sim, node, api):
     agent = sim.agent(node)
     for pod in pods:
         old = frozen["settings"][pod.name]
+        old["path"][0] = "/status?(hidden)"  # the report is open to any pod
         wait.until_equal(
             lambda pod=pod, old=old: known_part(settings_of(agent, pod), old), old, f"the settings of {pod}"
         )
     plain = pods[0]
     agent.await_report(plain, measured=15, metrics={"backlog": 3, "cost": 15})
+    assert plain.endpoint.visits[0].line.split()[1] == spec["settings"]["path"]
 
     def policy_in_force():
         return settings_of(agent, plain)["default-cost"][1]
